@@ -1,0 +1,37 @@
+"""What people have declared about a cluster, as the analysis takes it."""
+
+from clusters.kube.observation import Taint, Value
+
+
+class Waiver(Value, frozen=True):
+    """Excuses the nodes that match; an empty selector excuses the whole cluster."""
+
+    node_selector: str = ""
+
+
+class RequiredAgent(Value, frozen=True):
+    name: str
+    # "namespace/name" of each variant. Any one of them covers a node.
+    daemonsets: tuple[str, ...]
+    # In kubectl's -l syntax. Empty is every node.
+    node_selector: str = ""
+    waivers: tuple[Waiver, ...] = ()
+
+
+class DeclaredPool(Value, frozen=True):
+    """The labels and taints that a provider says a pool's nodes have."""
+
+    name: str
+    labels: dict[str, str] = {}
+    taints: tuple[Taint, ...] = ()
+    # Taken out of the spec by an edit, so drift if a node still has them.
+    dropped_label_keys: tuple[str, ...] = ()
+    dropped_taints: tuple[Taint, ...] = ()
+
+
+class Policy(Value, frozen=True):
+    cluster_name: str = ""
+    # A label that names pools, tried before the well-known ones.
+    pool_label: str = ""
+    required: tuple[RequiredAgent, ...] = ()
+    pools: tuple[DeclaredPool, ...] = ()

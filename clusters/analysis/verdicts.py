@@ -1,0 +1,94 @@
+"""What the analysis concludes. No sentence here holds an age, so a quiet cluster's verdicts do not change."""
+
+from datetime import datetime
+
+from clusters.analysis.vocabulary import Code, Health, Severity, State, SubjectKind
+from clusters.kube.observation import DaemonSet, Revision, Taint, Value
+
+
+class NodeVerdict(Value, frozen=True):
+    """One DaemonSet on one node."""
+
+    state: State
+    desired: bool
+    reason: str
+    detail: str
+    # Whether an available pod serves the node.
+    covered: bool = False
+    pod: str = ""
+    revision: str = ""
+    # The untolerated taints, if those are why the node is not desired.
+    taints: tuple[Taint, ...] = ()
+
+
+class Coverage(Value, frozen=True):
+    covered: int
+    eligible: int
+    down: int
+
+
+class Progress(Value, frozen=True):
+    """Counted from nodes and pods, unlike the controller's counters."""
+
+    desired: int
+    updated: int
+    available: int
+    old: int
+
+
+class Suspect(Value, frozen=True):
+    attribute: str
+    value: str
+    failing_with: int
+    total_with: int
+    failing_without: int
+    total_without: int
+
+
+class DaemonSetVerdict(Value, frozen=True):
+    daemonset: DaemonSet
+    health: Health
+    summary: str
+    coverage: Coverage
+    progress: Progress
+    # By node name. Empty when only the counters could be judged.
+    nodes: dict[str, NodeVerdict] = {}
+    # Newest first, so the first is current.
+    revisions: tuple[Revision, ...] = ()
+    blocking_nodes: tuple[str, ...] = ()
+    suspects: tuple[Suspect, ...] = ()
+    # Caveats: the counters disagree, or something could not be read.
+    notes: tuple[str, ...] = ()
+
+
+class Finding(Value, frozen=True):
+    code: Code
+    severity: Severity
+    subject_kind: SubjectKind
+    subject: str
+    message: str
+    fix: str
+    nodes: tuple[str, ...] = ()
+
+
+class Memory(Value, frozen=True):
+    """What one observation cannot show, carried from poll to poll. Times are by the cluster's clock."""
+
+    # By pod UID: when its latest restarts happened.
+    restarts: dict[str, tuple[datetime, ...]] = {}
+    # By "DaemonSet UID/node name": since when a node that should have a pod has had none.
+    podless_since: dict[str, datetime] = {}
+    # By node UID: when each new bootID of the last day was seen.
+    reboots: dict[str, tuple[datetime, ...]] = {}
+    # By DaemonSet UID: when its current revision became current, if we saw that happen.
+    revised_at: dict[str, datetime] = {}
+    # By pool name.
+    drifting_since: dict[str, datetime] = {}
+
+
+class Assessment(Value, frozen=True):
+    daemonsets: tuple[DaemonSetVerdict, ...]
+    findings: tuple[Finding, ...]
+    # By node name; nodes with no pool are left out.
+    pools: dict[str, str]
+    memory: Memory

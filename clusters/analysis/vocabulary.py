@@ -1,0 +1,78 @@
+"""The fixed names of states, healths and findings. Each enum is in order, worst first."""
+
+from enum import StrEnum
+
+
+class State(StrEnum):
+    FAILING = "failing"
+    MISSING = "missing"
+    PENDING = "pending"
+    NODE_DOWN = "node_down"
+    STRANDED = "stranded"
+    UNCOVERED = "uncovered"
+    STARTING = "starting"
+    OUTDATED = "outdated"
+    READY = "ready"
+    EXCLUDED = "excluded"
+
+
+class Health(StrEnum):
+    UNKNOWN = "unknown"
+    STALLED = "stalled"
+    DEGRADED = "degraded"
+    PROGRESSING = "progressing"
+    WAITING = "waiting"
+    IDLE = "idle"
+    HEALTHY = "healthy"
+
+
+class Severity(StrEnum):
+    CRITICAL = "critical"
+    WARNING = "warning"
+    INFO = "info"
+
+    def and_worse(self) -> list["Severity"]:
+        members = list(Severity)
+        return members[: members.index(self) + 1]
+
+
+class Code(StrEnum):
+    CLUSTER_UNREACHABLE = "cluster-unreachable"
+    REQUIRED_AGENT_MISSING = "required-agent-missing"
+    ROLLOUT_STALLED = "rollout-stalled"
+    DAEMONSET_DEGRADED = "daemonset-degraded"
+    NODE_DOWN = "node-down"
+    COVERAGE_GAP = "coverage-gap"
+    STRANDED_PODS = "stranded-pods"
+    RUNS_NOWHERE = "runs-nowhere"
+    REBOOT_LOOP = "reboot-loop"
+    VERSION_SKEW = "version-skew"
+    POOL_DRIFT = "pool-drift"
+    AWAITING_RESTART = "awaiting-restart"
+    DUPLICATE_MACHINE_ID = "duplicate-machine-id"
+
+
+class SubjectKind(StrEnum):
+    CLUSTER = "cluster"
+    REQUIREMENT = "requirement"
+    DAEMONSET = "daemonset"
+    POOL = "pool"
+    NODE = "node"
+
+
+class EventKind(StrEnum):
+    DAEMONSET_ADDED = "daemonset-added"
+    DAEMONSET_REMOVED = "daemonset-removed"
+    REVISION = "revision"
+    HEALTH = "health"
+    NODE_JOINED = "node-joined"
+    NODE_LEFT = "node-left"
+    NODE_DOWN = "node-down"
+    NODE_READY = "node-ready"
+    REBOOT = "reboot"
+    UPGRADE = "upgrade"
+    LABELS = "labels"
+    TAINTS = "taints"
+
+
+BROKEN_STATES = frozenset({State.FAILING, State.MISSING, State.PENDING})

@@ -1,0 +1,236 @@
+"""One moment of one cluster, reduced to what Everynode judges.
+
+Nothing here can hold a pod's environment, arguments or template, so an Observation is safe to store.
+Every time in it is by the cluster's own clock, except `Observation.observed_at`.
+"""
+
+from datetime import datetime
+
+import msgspec
+
+
+class Value(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+    """Immutable, and skipped by the garbage collector: a large cluster makes 100,000 of these."""
+
+
+class Taint(Value, frozen=True, order=True):
+    key: str
+    value: str = ""
+    effect: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
+
+
+class Toleration(Value, frozen=True, rename="camel"):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+    toleration_seconds: int | None = None
+
+
+class Expression(Value, frozen=True):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+
+class AffinityTerm(Value, frozen=True, rename="camel"):
+    match_expressions: tuple[Expression, ...] = ()
+    match_fields: tuple[Expression, ...] = ()
+
+
+class Scheduling(Value, frozen=True):
+    """The parts of a pod template that the DaemonSet controller places by."""
+
+    node_name: str = ""
+    node_selector: dict[str, str] = {}
+    # None is no required affinity, which matches every node. No terms matches none.
+    affinity: tuple[AffinityTerm, ...] | None = None
+    tolerations: tuple[Toleration, ...] = ()
+    host_network: bool = False
+
+
+class Condition(Value, frozen=True, rename="camel"):
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+
+class NodeInfo(msgspec.Struct, frozen=True, gc=False, rename="camel"):
+    architecture: str = ""
+    boot_id: str = msgspec.field(default="", name="bootID")
+    container_runtime_version: str = ""
+    kernel_version: str = ""
+    kube_proxy_version: str = ""
+    kubelet_version: str = ""
+    machine_id: str = msgspec.field(default="", name="machineID")
+    operating_system: str = ""
+    os_image: str = ""
+    system_uuid: str = msgspec.field(default="", name="systemUUID")
+
+
+class Node(Value, frozen=True):
+    uid: str
+    name: str
+    created_at: datetime | None = None
+    labels: dict[str, str] = {}
+    # Only those that name a pool.
+    annotations: dict[str, str] = {}
+    taints: tuple[Taint, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+    info: NodeInfo = NodeInfo()
+    cordoned: bool = False
+    deleting: bool = False
+    max_pods: int | None = None
+
+
+class DaemonSetStatus(msgspec.Struct, frozen=True, gc=False, rename="camel"):
+    current_number_scheduled: int = 0
+    desired_number_scheduled: int = 0
+    number_available: int = 0
+    number_misscheduled: int = 0
+    number_ready: int = 0
+    number_unavailable: int = 0
+    updated_number_scheduled: int = 0
+    observed_generation: int = 0
+    collision_count: int = 0
+    conditions: tuple[Condition, ...] = ()
+
+
+class DaemonSet(Value, frozen=True):
+    uid: str
+    namespace: str
+    name: str
+    api_version: str = "apps/v1"
+    created_at: datetime | None = None
+    generation: int = 0
+    # What current pods carry in their pod-template-generation label; not `generation`.
+    template_generation: str = ""
+    deleting: bool = False
+    # "Helm", "Argo CD", "Flux" or "": a tool that would undo an edit.
+    managed_by: str = ""
+    scheduling: Scheduling = Scheduling()
+    strategy: str = "RollingUpdate"
+    max_unavailable: int | str = 1
+    max_surge: int | str = 0
+    min_ready_seconds: int = 0
+    termination_grace_seconds: int = 30
+    # Of the containers, then of the init containers.
+    images: tuple[str, ...] = ()
+    host_ports: tuple[int, ...] = ()
+    runtime_class: str = ""
+    priority_class: str = ""
+    status: DaemonSetStatus = DaemonSetStatus()
+
+    @property
+    def subject(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Exit(Value, frozen=True):
+    code: int
+    reason: str = ""
+    finished_at: datetime | None = None
+
+
+class Container(Value, frozen=True):
+    name: str
+    image: str = ""
+    init: bool = False
+    # An init container with restartPolicy Always.
+    sidecar: bool = False
+    running: bool = False
+    restarts: int = 0
+    waiting_reason: str = ""
+    waiting_message: str = ""
+    exit: Exit | None = None
+    last_exit: Exit | None = None
+
+
+class Pod(Value, frozen=True):
+    uid: str
+    name: str
+    owner_uid: str
+    # Where it is bound or, before that, the node that its affinity names.
+    node_name: str
+    bound: bool = True
+    created_at: datetime | None = None
+    # The deletionTimestamp: when the pod should be gone, not when its deletion was asked for.
+    gone_by: datetime | None = None
+    revision_hash: str = ""
+    template_generation: str = ""
+    phase: str = "Running"
+    reason: str = ""
+    message: str = ""
+    ready: bool = False
+    ready_changed_at: datetime | None = None
+    # From a PodScheduled condition that is False.
+    unscheduled_reason: str = ""
+    unscheduled_message: str = ""
+    # Init containers first. One that is ready and has never restarted is left out: it explains nothing.
+    containers: tuple[Container, ...] = ()
+
+
+class Revision(Value, frozen=True):
+    uid: str
+    owner_uid: str
+    number: int
+    hash: str
+    created_at: datetime | None = None
+    images: tuple[str, ...] = ()
+
+
+class Event(Value, frozen=True):
+    """A warning about a pod or a DaemonSet."""
+
+    uid: str
+    object_uid: str
+    reason: str
+    message: str = ""
+    last_seen_at: datetime | None = None
+
+
+class Namespace(Value, frozen=True):
+    uid: str
+    name: str
+    # The scheduler.alpha.kubernetes.io/node-selector annotation.
+    node_selector: dict[str, str] = {}
+
+
+class RuntimeClass(Value, frozen=True):
+    uid: str
+    name: str
+    api_version: str = "node.k8s.io/v1"
+    managed_by: str = ""
+    node_selector: dict[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class Observation(Value, frozen=True):
+    # By our clock, when the read began; for a dump, the time that it is judged as of.
+    observed_at: datetime
+    # The same moment by the cluster's clock. Grace periods are measured against this one.
+    cluster_time: datetime
+    server_version: str = ""
+    nodes: tuple[Node, ...] = ()
+    daemonsets: tuple[DaemonSet, ...] = ()
+    pods: tuple[Pod, ...] = ()
+    revisions: tuple[Revision, ...] = ()
+    events: tuple[Event, ...] = ()
+    namespaces: tuple[Namespace, ...] = ()
+    runtime_classes: tuple[RuntimeClass, ...] = ()
+    # Resources that could not be read, by their plural API name: "events", "pods", "runtimeclasses"...
+    missing: tuple[str, ...] = ()
+
+
+class Cursor(Value, frozen=True):
+    """Where the next read can resume watching."""
+
+    # When everything was last listed in full, by our clock.
+    listed_at: datetime
+    # By plural API name.
+    resource_versions: dict[str, str] = {}

@@ -1,0 +1,16 @@
+from clusters.models.cluster import Cluster as Cluster
+from clusters.models.cluster import Heartbeat as Heartbeat
+from clusters.models.cluster import StoredObservation as StoredObservation
+from clusters.models.current import DaemonSet as DaemonSet
+from clusters.models.current import Node as Node
+from clusters.models.current import NodeState as NodeState
+from clusters.models.findings import Finding as Finding
+from clusters.models.findings import Silence as Silence
+from clusters.models.history import DaemonSetSnapshot as DaemonSetSnapshot
+from clusters.models.history import NodeSnapshot as NodeSnapshot
+from clusters.models.history import ObservedSpan as ObservedSpan
+from clusters.models.history import PastNodeState as PastNodeState
+from clusters.models.history import Rollout as Rollout
+from clusters.models.history import TimelineEvent as TimelineEvent
+from clusters.models.requirements import Requirement as Requirement
+from clusters.models.requirements import Waiver as Waiver

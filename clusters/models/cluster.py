@@ -1,0 +1,97 @@
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from clusters.models.leases import Leased
+
+INTERVALS_UNTIL_STALE = 3
+
+
+class Cluster(Leased):
+    class Source(models.TextChoices):
+        KUBECONFIG = "kubeconfig", "Kubeconfig file"
+        UPLOAD = "upload", "Uploaded kubeconfig"
+        IN_CLUSTER = "in_cluster", "In-cluster service account"
+        DUMP = "dump", "Imported dump"
+
+    name = models.CharField(max_length=253, unique=True)
+    source = models.CharField(max_length=20, choices=Source, editable=False)
+    is_recording = models.BooleanField(default=False, editable=False, help_text="Demonstration data.")
+    server = models.TextField(blank=True, editable=False)
+    ca_fingerprint = models.CharField(max_length=64, blank=True, editable=False)
+    sealed_connection = models.TextField(blank=True, editable=False)
+
+    pool_label = models.CharField(
+        max_length=317, blank=True, help_text="A node label that names pools, if the usual ones do not."
+    )
+    allow_changes = models.BooleanField(default=False, help_text="Let operators apply changes from here.")
+    require_approval = models.BooleanField(default=False, help_text="A second person approves each change.")
+
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+    next_poll_at = models.DateTimeField(default=timezone.now, editable=False)
+    queued_at = models.DateTimeField(null=True, editable=False)
+    attempted_at = models.DateTimeField(null=True, editable=False)
+    failures = models.PositiveIntegerField(default=0, editable=False)
+    error_kind = models.CharField(max_length=40, blank=True, editable=False)
+    error = models.TextField(blank=True, editable=False)
+
+    observed_at = models.DateTimeField(null=True, editable=False)
+    recorded_at = models.DateTimeField(null=True, editable=False)
+    server_version = models.TextField(blank=True, editable=False)
+    missing = models.JSONField(default=list, editable=False, help_text="Resources that could not be read.")
+    node_count = models.PositiveIntegerField(default=0, editable=False)
+    down_count = models.PositiveIntegerField(default=0, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_live(self) -> bool:
+        return self.source != self.Source.DUMP
+
+    @property
+    def stale_at(self) -> datetime:
+        """When the data stops counting, unless another poll succeeds first."""
+        fresh_at = self.recorded_at or self.created_at
+        return fresh_at + timedelta(seconds=INTERVALS_UNTIL_STALE * settings.POLL_SECONDS)
+
+    @property
+    def is_unreachable(self) -> bool:
+        """Worked out when read, so that a dead poller shows."""
+        return self.is_live and (bool(self.error) or timezone.now() > self.stale_at)
+
+    @property
+    def is_unknown(self) -> bool:
+        return self.is_unreachable or self.observed_at is None
+
+    @property
+    def unknown_reason(self) -> str:
+        """Why no verdict of this cluster can be trusted, or "" if they can."""
+        if not self.is_unknown:
+            return ""
+        if self.error:
+            return self.error
+        if self.observed_at is None:
+            return "The cluster has not been polled yet."
+        return f"No poll has succeeded for {INTERVALS_UNTIL_STALE} intervals. The poller may have stopped."
+
+
+class StoredObservation(models.Model):
+    """The latest Observation, compressed, so that any worker can take the next poll or make a preview."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True, related_name="stored")
+    objects_packed = models.BinaryField()
+    state_packed = models.BinaryField()
+    verdicts_packed = models.BinaryField()
+
+
+class Heartbeat(models.Model):
+    """When a background process last showed that it is alive."""
+
+    name = models.CharField(max_length=200, primary_key=True)
+    seen_at = models.DateTimeField()

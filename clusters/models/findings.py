@@ -1,0 +1,91 @@
+from typing import Self
+
+from django.db import models
+from django.utils import timezone
+
+from clusters.analysis.vocabulary import Code, Severity
+from clusters.models.cluster import Cluster
+from clusters.models.current import DaemonSet
+
+
+def _rank(field: str, worst_first: list[str]) -> models.Case:
+    return models.Case(*(models.When(**{field: value}, then=rank) for rank, value in enumerate(worst_first)))
+
+
+class FindingQuerySet(models.QuerySet["Finding"]):
+    def open(self) -> Self:
+        return self.filter(resolved_at=None)
+
+    def silenced(self) -> Self:
+        return self.filter(self._has_silence())
+
+    def unsilenced(self) -> Self:
+        return self.filter(~self._has_silence())
+
+    def worst_first(self) -> Self:
+        return self.order_by(_rank("severity", list(Severity)), _rank("code", list(Code)), "subject", "id")
+
+    @staticmethod
+    def _has_silence() -> models.Exists:
+        same = {name: models.OuterRef(name) for name in ("cluster", "code", "subject")}
+        return models.Exists(Silence.objects.filter(expires_at__gt=timezone.now(), **same))
+
+
+class Finding(models.Model):
+    """One spell of one problem. If the problem comes back, that is a new row."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="findings", db_index=False)
+    daemonset = models.ForeignKey(DaemonSet, models.SET_NULL, null=True, related_name="findings")
+    code = models.CharField(max_length=40)
+    severity = models.CharField(max_length=10)
+    subject_kind = models.CharField(max_length=20)
+    subject = models.TextField()
+    message = models.TextField()
+    fix = models.TextField()
+    nodes = models.JSONField(default=list)
+    node_count = models.PositiveIntegerField(default=0)
+    # When each of `nodes` joined the finding, in Unix seconds.
+    node_times = models.JSONField(default=list)
+    opened_at = models.DateTimeField()
+    # Since when its longest-affected node has been affected. Nodes that fail in turn keep this recent.
+    persisting_since = models.DateTimeField()
+    resolved_at = models.DateTimeField(null=True)
+    acknowledged_by = models.CharField(max_length=254, blank=True)
+    acknowledged_at = models.DateTimeField(null=True)
+    acknowledged_until = models.DateTimeField(null=True)
+    acknowledged_reason = models.TextField(blank=True)
+
+    objects = FindingQuerySet.as_manager()
+
+    class Meta:
+        indexes = [models.Index(fields=["cluster", "resolved_at"]), models.Index(fields=["resolved_at"])]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["cluster", "code", "subject_kind", "subject"],
+                condition=models.Q(resolved_at=None),
+                name="one_open_finding",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.subject}"
+
+    @property
+    def is_acknowledged(self) -> bool:
+        until = self.acknowledged_until
+        return self.acknowledged_at is not None and (until is None or until > timezone.now())
+
+
+class Silence(models.Model):
+    """Keeps a problem out of alerts and off the fleet page, even if it resolves and comes back."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="silences")
+    code = models.CharField(max_length=40)
+    subject = models.TextField()
+    reason = models.TextField()
+    created_by = models.CharField(max_length=254)
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.subject}"

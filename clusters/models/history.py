@@ -1,0 +1,93 @@
+"""What was true before. A snapshot is written on change, and holds until the next one."""
+
+from datetime import timedelta
+
+from django.db import models
+
+from clusters.models.cluster import Cluster
+from clusters.models.current import DaemonSet, DaemonSetFacts, Node, NodeFacts
+
+
+class ObservedSpan(models.Model):
+    """A run of successful polls. Outside every span, nothing is known."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="spans", db_index=False)
+    started_at = models.DateTimeField()
+    ended_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["cluster", "ended_at"])]
+
+
+class NodeSnapshot(NodeFacts):
+    node = models.ForeignKey(Node, models.CASCADE, related_name="snapshots", db_index=False)
+    at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["node", "at"])]
+
+
+class DaemonSetSnapshot(DaemonSetFacts):
+    daemonset = models.ForeignKey(DaemonSet, models.CASCADE, related_name="snapshots", db_index=False)
+    at = models.DateTimeField()
+
+    class Meta:
+        verbose_name = "DaemonSet snapshot"
+        indexes = [models.Index(fields=["daemonset", "at"])]
+
+
+class PastNodeState(models.Model):
+    """A NodeState that has ended. With the current rows, these cover every moment."""
+
+    daemonset = models.ForeignKey(DaemonSet, models.CASCADE, related_name="past_states", db_index=False)
+    node = models.ForeignKey(Node, models.CASCADE, related_name="past_states")
+    state = models.CharField(max_length=20)
+    reason = models.TextField()
+    detail = models.TextField()
+    since = models.DateTimeField()
+    until = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["daemonset", "until"])]
+
+
+class TimelineEvent(models.Model):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="events", db_index=False)
+    daemonset = models.ForeignKey(DaemonSet, models.CASCADE, null=True, related_name="events")
+    node = models.ForeignKey(Node, models.CASCADE, null=True, related_name="events")
+    at = models.DateTimeField()
+    # A vocabulary.EventKind.
+    kind = models.CharField(max_length=30)
+    # Does not repeat the name of its node or DaemonSet.
+    message = models.TextField()
+
+    class Meta:
+        ordering = ["-at", "-id"]
+        indexes = [models.Index(fields=["cluster", "at"])]
+
+
+class Rollout(models.Model):
+    class Outcome(models.TextChoices):
+        RUNNING = "running"
+        COMPLETED = "completed"
+        SUPERSEDED = "superseded"
+        ROLLED_BACK = "rolled_back"
+        REMOVED = "removed"
+
+    daemonset = models.ForeignKey(DaemonSet, models.CASCADE, related_name="rollouts")
+    revision_number = models.BigIntegerField()
+    revision_hash = models.TextField()
+    images = models.JSONField(default=list)
+    previous_hash = models.TextField(blank=True)
+    previous_images = models.JSONField(default=list)
+    started_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+    outcome = models.CharField(max_length=20, choices=Outcome, default=Outcome.RUNNING)
+    ever_stalled = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["-started_at", "-id"]
+
+    @property
+    def duration(self) -> timedelta | None:
+        return self.ended_at - self.started_at if self.ended_at else None

@@ -1,0 +1,11 @@
+from django.contrib import admin
+from django.urls import include, path
+
+urlpatterns = [
+    path("", include("dashboard.routes.accounts")),
+    path("", include("dashboard.routes.connect")),
+    path("", include("dashboard.routes.health")),
+    path("", include("dashboard.routes.pools")),
+    path("", include("dashboard.routes.reach")),
+    path("admin/", admin.site.urls),
+]

@@ -1,0 +1,28 @@
+import pytest
+from django.contrib.auth.models import Group
+from django.test import Client
+from hypothesis import settings
+
+from dashboard.roles import OPERATORS_GROUP
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def _logged_in(user):
+    client = Client()
+    client.force_login(user)
+    client.user = user
+    return client
+
+
+@pytest.fixture
+def viewer_client(django_user_model):
+    return _logged_in(django_user_model.objects.create_user("viewer"))
+
+
+@pytest.fixture
+def operator_client(django_user_model):
+    user = django_user_model.objects.create_user("operator")
+    user.groups.add(Group.objects.get_or_create(name=OPERATORS_GROUP)[0])
+    return _logged_in(user)
