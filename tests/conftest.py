@@ -1,9 +1,15 @@
+from pathlib import Path
+
 import pytest
 from django.contrib.auth.models import Group
 from django.test import Client
 from hypothesis import settings
 
 from dashboard.roles import OPERATORS_GROUP
+
+pytest_plugins = [
+    f"tests.{path.parent.name}.fixtures" for path in Path(__file__).parent.glob("*/fixtures.py")
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
