@@ -1,0 +1,233 @@
+"""Turns each Kubernetes object into its part of an Observation, or None if it has no part there."""
+
+import re
+from sys import intern
+
+import msgspec
+
+from clusters.kube import wire
+from clusters.kube.observation import (
+    Condition,
+    Container,
+    DaemonSet,
+    Event,
+    Exit,
+    Namespace,
+    Node,
+    Pod,
+    Revision,
+    RuntimeClass,
+    Scheduling,
+)
+from clusters.kube.pool_names import POOL_ANNOTATIONS
+
+MESSAGE_LIMIT = 2000
+_TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
+_NAMESPACE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
+# The API server writes a count in its shortest form: 1000 pods are "1k".
+_COUNT = re.compile(r"([0-9]{1,6})(k|Ki)?")
+_COUNT_UNITS = {None: 1, "k": 1000, "Ki": 1024}
+_BUDGET = re.compile(r"[0-9]{1,10}%?")
+_NO_CONDITION = Condition("", "")
+_REVISION_DATA = msgspec.json.Decoder(wire.RevisionData | None, strict=False)
+
+
+def node(source: wire.Node, api_version: str) -> Node:
+    meta = source.metadata
+    return Node(
+        uid=meta.key,
+        name=intern(meta.name),
+        created_at=meta.creation_timestamp,
+        labels={intern(key): intern(value) for key, value in sorted(meta.labels.items())},
+        annotations={key: meta.annotations[key] for key in POOL_ANNOTATIONS if key in meta.annotations},
+        taints=source.spec.taints,
+        conditions=source.status.conditions,
+        info=source.status.node_info,
+        cordoned=source.spec.unschedulable,
+        deleting=meta.deletion_timestamp is not None,
+        max_pods=parse_count(str(source.status.allocatable.pods)),
+    )
+
+
+def parse_count(quantity: str) -> int | None:
+    found = _COUNT.fullmatch(quantity)
+    return int(found[1]) * _COUNT_UNITS[found[2]] if found else None
+
+
+def daemonset(source: wire.DaemonSet, api_version: str) -> DaemonSet:
+    meta, spec, template = source.metadata, source.spec, source.spec.template.spec
+    default_strategy = "OnDelete" if api_version == "extensions/v1beta1" else "RollingUpdate"
+    return DaemonSet(
+        uid=meta.key,
+        namespace=meta.namespace or "default",
+        name=meta.name,
+        api_version=api_version,
+        created_at=meta.creation_timestamp,
+        generation=meta.generation,
+        template_generation=str(spec.template_generation or meta.annotations.get(_TEMPLATE_GENERATION, "")),
+        deleting=meta.deletion_timestamp is not None,
+        managed_by=_manager(meta),
+        scheduling=Scheduling(
+            node_name=template.node_name,
+            node_selector=dict(sorted(template.node_selector.items())),
+            affinity=template.affinity.terms,
+            tolerations=template.tolerations,
+            host_network=template.host_network,
+        ),
+        strategy=spec.update_strategy.type or default_strategy,
+        max_unavailable=_budget(spec.update_strategy.rolling_update.max_unavailable),
+        max_surge=_budget(spec.update_strategy.rolling_update.max_surge),
+        min_ready_seconds=spec.min_ready_seconds,
+        termination_grace_seconds=template.termination_grace_period_seconds,
+        images=_images(template),
+        host_ports=_host_ports(template),
+        runtime_class=template.runtime_class_name,
+        priority_class=template.priority_class_name,
+        status=source.status,
+    )
+
+
+def _budget(value: int | str) -> int | str:
+    text = str(value)
+    if not _BUDGET.fullmatch(text):
+        raise msgspec.ValidationError(f"“{text[:20]}” in its updateStrategy is not a number or a percentage")
+    return text if text.endswith("%") else int(text)
+
+
+def _images(template: wire.TemplateSpec) -> tuple[str, ...]:
+    return tuple(container.image for container in (*(template.containers or ()), *template.init_containers))
+
+
+def _host_ports(template: wire.TemplateSpec) -> tuple[int, ...]:
+    ports = (port for container in template.containers or () for port in container.ports)
+    on_host = {port.host_port or (port.container_port if template.host_network else 0) for port in ports}
+    return tuple(sorted(on_host - {0}))
+
+
+def _manager(meta: wire.Meta) -> str:
+    """Argo CD and Flux come first: they deploy Helm charts too, and they are what undoes an edit."""
+    domains = {key.partition("/")[0] for key in (*meta.labels, *meta.annotations)}
+    if "argocd.argoproj.io" in domains:
+        return "Argo CD"
+    if domains & {"kustomize.toolkit.fluxcd.io", "helm.toolkit.fluxcd.io"}:
+        return "Flux"
+    if "meta.helm.sh" in domains or meta.labels.get("app.kubernetes.io/managed-by") == "Helm":
+        return "Helm"
+    return ""
+
+
+def _daemonset_owning(meta: wire.BriefMeta) -> str:
+    for owner in meta.owner_references:
+        if owner.controller and owner.kind == "DaemonSet":
+            return intern(owner.uid)
+    return ""
+
+
+def pod(source: wire.Pod, api_version: str) -> Pod | None:
+    meta, status = source.metadata, source.status
+    if not (owner_uid := _daemonset_owning(meta)):
+        return None
+    ready = unscheduled = _NO_CONDITION
+    for condition in status.conditions:
+        if condition.type == "Ready":
+            ready = condition
+        elif condition.type == "PodScheduled" and condition.status == "False":
+            unscheduled = condition
+    return Pod(
+        uid=meta.key,
+        name=meta.name,
+        owner_uid=owner_uid,
+        node_name=intern(source.spec.node_name or _target_node(source.spec)),
+        bound=bool(source.spec.node_name),
+        created_at=meta.creation_timestamp,
+        gone_by=meta.deletion_timestamp,
+        revision_hash=intern(meta.labels.hash),
+        template_generation=intern(meta.labels.template_generation),
+        phase=intern(status.phase),
+        reason=status.reason,
+        message=status.message[:MESSAGE_LIMIT],
+        ready=ready.status == "True",
+        ready_changed_at=ready.last_transition_time,
+        unscheduled_reason=unscheduled.reason,
+        unscheduled_message=unscheduled.message[:MESSAGE_LIMIT],
+        containers=_telling_containers(source),
+    )
+
+
+def _target_node(spec: wire.PodSpec) -> str:
+    for term in spec.affinity.terms or ():
+        for field in term.match_fields:
+            if field.key == "metadata.name" and field.operator == "In" and len(field.values) == 1:
+                return field.values[0]
+    return ""
+
+
+def _telling_containers(source: wire.Pod) -> tuple[Container, ...]:
+    groups = (True, source.status.init_container_statuses), (False, source.status.container_statuses)
+    return tuple(
+        _container(status, init, source.spec)
+        for init, statuses in groups
+        for status in statuses
+        if status.restart_count or not status.ready
+    )
+
+
+def _container(status: wire.ContainerStatus, init: bool, spec: wire.PodSpec) -> Container:
+    return Container(
+        name=status.name,
+        image=status.image,
+        init=init,
+        sidecar=any(c.name == status.name and c.restart_policy == "Always" for c in spec.init_containers),
+        running=status.state.running is not None,
+        restarts=status.restart_count,
+        waiting_reason=status.state.waiting.reason,
+        waiting_message=status.state.waiting.message[:MESSAGE_LIMIT],
+        exit=_exit(status.state.terminated),
+        last_exit=_exit(status.last_state.terminated),
+    )
+
+
+def _exit(ended: wire.Terminated | None) -> Exit | None:
+    return None if ended is None else Exit(ended.exit_code, ended.reason, ended.finished_at)
+
+
+def revision(source: wire.ControllerRevision, api_version: str) -> Revision | None:
+    meta = source.metadata
+    if not (owner_uid := _daemonset_owning(meta)):
+        return None
+    data = _REVISION_DATA.decode(source.data) or wire.RevisionData()
+    images = _images(data.spec.template.spec)
+    return Revision(meta.key, owner_uid, source.revision, meta.labels.hash, meta.creation_timestamp, images)
+
+
+def event(source: wire.Event, api_version: str) -> Event | None:
+    subject = source.involved_object or source.regarding
+    if source.type != "Warning" or subject is None or subject.kind not in ("Pod", "DaemonSet"):
+        return None
+    times = (
+        source.series.last_observed_time if source.series else None,
+        source.last_timestamp,
+        source.deprecated_last_timestamp,
+        source.event_time,
+        source.metadata.creation_timestamp,
+    )
+    message = (source.message or source.note)[:MESSAGE_LIMIT]
+    return Event(source.metadata.key, subject.uid, source.reason, message, next(filter(None, times), None))
+
+
+def namespace(source: wire.Namespace, api_version: str) -> Namespace:
+    clauses = source.metadata.annotations.get(_NAMESPACE_SELECTOR, "").split(",")
+    pairs = (clause.partition("=") for clause in clauses)
+    selector = {key.strip(): value.strip() for key, equals, value in pairs if equals}
+    return Namespace(source.metadata.key, source.metadata.name, selector)
+
+
+def runtime_class(source: wire.RuntimeClass, api_version: str) -> RuntimeClass:
+    return RuntimeClass(
+        uid=source.metadata.key,
+        name=source.metadata.name,
+        api_version=api_version,
+        managed_by=_manager(source.metadata),
+        node_selector=dict(sorted(source.scheduling.node_selector.items())),
+        tolerations=source.scheduling.tolerations,
+    )

@@ -1,0 +1,105 @@
+"""The resources that Everynode reads, and how they add up to an Observation."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from operator import attrgetter
+from typing import Any
+
+from clusters.kube import reduce, wire
+from clusters.kube.observation import Observation
+
+# What is kept of one resource, by UID.
+Objects = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Resource:
+    plural: str
+    kind: str
+    # The Observation's attribute.
+    field: str
+    wire_type: type[wire.Wire]
+    reduce: Callable[[Any, str], Any]
+    order: tuple[str, ...]
+    # Asked of a server in turn, until it serves one.
+    api_versions: tuple[str, ...] = ("v1",)
+    # Accepted in a dump as well.
+    other_versions: tuple[str, ...] = ()
+    field_selector: str = ""
+    # It only explains failures, so a read carries on without it.
+    optional: bool = False
+
+    def path(self, api_version: str) -> str:
+        return f"/{'apis' if '/' in api_version else 'api'}/{api_version}/{self.plural}"
+
+
+_LEGACY_APPS = ("apps/v1beta2", "apps/v1beta1", "extensions/v1beta1")
+
+DAEMONSETS = Resource(
+    "daemonsets",
+    "DaemonSet",
+    "daemonsets",
+    wire.DaemonSet,
+    reduce.daemonset,
+    order=("namespace", "name"),
+    api_versions=("apps/v1",),
+    other_versions=_LEGACY_APPS,
+)
+PODS = Resource("pods", "Pod", "pods", wire.Pod, reduce.pod, order=("name",))
+NODES = Resource("nodes", "Node", "nodes", wire.Node, reduce.node, order=("name",))
+REVISIONS = Resource(
+    "controllerrevisions",
+    "ControllerRevision",
+    "revisions",
+    wire.ControllerRevision,
+    reduce.revision,
+    order=("owner_uid", "number"),
+    api_versions=("apps/v1",),
+    other_versions=_LEGACY_APPS,
+)
+EVENTS = Resource(
+    "events",
+    "Event",
+    "events",
+    wire.Event,
+    reduce.event,
+    order=("object_uid",),
+    other_versions=("events.k8s.io/v1", "events.k8s.io/v1beta1"),
+    field_selector="type=Warning",
+    optional=True,
+)
+NAMESPACES = Resource(
+    "namespaces", "Namespace", "namespaces", wire.Namespace, reduce.namespace, order=("name",), optional=True
+)
+RUNTIME_CLASSES = Resource(
+    "runtimeclasses",
+    "RuntimeClass",
+    "runtime_classes",
+    wire.RuntimeClass,
+    reduce.runtime_class,
+    order=("name",),
+    api_versions=("node.k8s.io/v1", "node.k8s.io/v1beta1"),
+    optional=True,
+)
+RESOURCES = (DAEMONSETS, PODS, NODES, REVISIONS, EVENTS, NAMESPACES, RUNTIME_CLASSES)
+
+
+def assemble(
+    found: Mapping[Resource, Objects], observed_at: datetime, cluster_time: datetime, server_version: str
+) -> Observation:
+    """A resource that is not in `found` could not be read."""
+    kept = dict(found)
+    if events := found.get(EVENTS):
+        pods, daemonsets = found.get(PODS, {}), found.get(DAEMONSETS, {})
+        kept[EVENTS] = {
+            uid: event
+            for uid, event in events.items()
+            if event.object_uid in pods or event.object_uid in daemonsets
+        }
+    ordered = {
+        resource.field: tuple(sorted(objects.values(), key=attrgetter(*resource.order, "uid")))
+        for resource, objects in kept.items()
+    }
+    missing = tuple(resource.plural for resource in RESOURCES if resource not in found)
+    return Observation(observed_at, cluster_time, server_version, missing=missing, **ordered)

@@ -1,0 +1,239 @@
+"""The few fields of Kubernetes' JSON that Everynode reads. The decoder skips the rest unbuilt."""
+
+from datetime import datetime
+
+import msgspec
+from msgspec import field
+
+from clusters.kube.observation import AffinityTerm, Condition, DaemonSetStatus, NodeInfo, Taint, Toleration
+
+
+class Wire(msgspec.Struct, frozen=True, gc=False, rename="camel"):
+    pass
+
+
+class Owner(Wire, frozen=True):
+    kind: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class BriefMeta(Wire, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    owner_references: tuple[Owner, ...] = ()
+
+    @property
+    def key(self) -> str:
+        """The UID. A dump that was tidied for sharing may have none."""
+        return self.uid or f"{self.namespace}/{self.name}"
+
+
+class Meta(BriefMeta, frozen=True):
+    generation: int = 0
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class RevisionLabels(Wire, frozen=True):
+    hash: str = field(default="", name="controller-revision-hash")
+    template_generation: str = field(default="", name="pod-template-generation")
+
+
+class OwnedMeta(BriefMeta, frozen=True):
+    labels: RevisionLabels = RevisionLabels()
+
+
+class NodeSpec(Wire, frozen=True):
+    taints: tuple[Taint, ...] = ()
+    unschedulable: bool = False
+
+
+class Allocatable(Wire, frozen=True):
+    pods: str | int = ""
+
+
+class NodeStatus(Wire, frozen=True):
+    conditions: tuple[Condition, ...] = ()
+    node_info: NodeInfo = NodeInfo()
+    allocatable: Allocatable = Allocatable()
+
+
+class Node(Wire, frozen=True):
+    metadata: Meta
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
+
+
+class RequiredAffinity(Wire, frozen=True):
+    node_selector_terms: tuple[AffinityTerm, ...] | None = None
+
+
+class NodeAffinity(Wire, frozen=True):
+    required: RequiredAffinity | None = field(
+        default=None, name="requiredDuringSchedulingIgnoredDuringExecution"
+    )
+
+
+class Affinity(Wire, frozen=True):
+    node_affinity: NodeAffinity = NodeAffinity()
+
+    @property
+    def terms(self) -> tuple[AffinityTerm, ...] | None:
+        required = self.node_affinity.required
+        return None if required is None else required.node_selector_terms or ()
+
+
+class Port(Wire, frozen=True):
+    container_port: int = 0
+    host_port: int = 0
+
+
+class Container(Wire, frozen=True):
+    name: str = ""
+    image: str = ""
+    restart_policy: str = ""
+    ports: tuple[Port, ...] = ()
+
+
+class PodSpec(Wire, frozen=True):
+    node_name: str = ""
+    affinity: Affinity = Affinity()
+    init_containers: tuple[Container, ...] = ()
+
+
+class TemplateSpec(PodSpec, frozen=True):
+    containers: tuple[Container, ...] | None = None
+    node_selector: dict[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
+    host_network: bool = False
+    termination_grace_period_seconds: int = 30
+    runtime_class_name: str = ""
+    priority_class_name: str = ""
+
+
+class Template(Wire, frozen=True):
+    spec: TemplateSpec = TemplateSpec()
+
+
+class RollingUpdate(Wire, frozen=True):
+    max_unavailable: int | str = 1
+    max_surge: int | str = 0
+
+
+class UpdateStrategy(Wire, frozen=True):
+    type: str = ""
+    rolling_update: RollingUpdate = RollingUpdate()
+
+
+class DaemonSetSpec(Wire, frozen=True):
+    template: Template = Template()
+    update_strategy: UpdateStrategy = UpdateStrategy()
+    min_ready_seconds: int = 0
+    # Only in extensions/v1beta1.
+    template_generation: int | None = None
+
+
+class DaemonSet(Wire, frozen=True):
+    metadata: Meta
+    spec: DaemonSetSpec
+    status: DaemonSetStatus
+
+
+class RevisionData(Wire, frozen=True):
+    spec: DaemonSetSpec = DaemonSetSpec()
+
+
+class ControllerRevision(Wire, frozen=True):
+    metadata: OwnedMeta
+    revision: int = 0
+    # Any controller may keep anything here, so it is decoded only once the owner is known.
+    data: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class Waiting(Wire, frozen=True):
+    reason: str = ""
+    message: str = ""
+
+
+class Terminated(Wire, frozen=True):
+    exit_code: int = 0
+    reason: str = ""
+    finished_at: datetime | None = None
+
+
+class ContainerState(Wire, frozen=True):
+    waiting: Waiting = Waiting()
+    running: Wire | None = None
+    terminated: Terminated | None = None
+
+
+class ContainerStatus(Wire, frozen=True):
+    name: str = ""
+    image: str = ""
+    ready: bool = False
+    restart_count: int = 0
+    state: ContainerState = ContainerState()
+    last_state: ContainerState = ContainerState()
+
+
+class PodStatus(Wire, frozen=True):
+    phase: str = "Pending"
+    reason: str = ""
+    message: str = ""
+    conditions: tuple[Condition, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(Wire, frozen=True):
+    metadata: OwnedMeta
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+
+class Reference(Wire, frozen=True):
+    kind: str = ""
+    uid: str = ""
+
+
+class Series(Wire, frozen=True):
+    last_observed_time: datetime | None = None
+
+
+class Event(Wire, frozen=True):
+    metadata: BriefMeta
+    type: str = ""
+    reason: str = ""
+    event_time: datetime | None = None
+    series: Series | None = None
+    involved_object: Reference | None = None
+    message: str = ""
+    last_timestamp: datetime | None = None
+    # The last three, as events.k8s.io spells them.
+    regarding: Reference | None = None
+    note: str = ""
+    deprecated_last_timestamp: datetime | None = None
+
+
+class Namespace(Wire, frozen=True):
+    metadata: Meta
+
+
+class RuntimeScheduling(Wire, frozen=True):
+    node_selector: dict[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class RuntimeClass(Wire, frozen=True):
+    metadata: Meta
+    scheduling: RuntimeScheduling = RuntimeScheduling()
+
+
+def without_nul(body: bytes) -> bytes:
+    """A kubelet can report a NUL, and PostgreSQL cannot store one."""
+    return body.replace(rb"\u0000", rb"\ufffd")
