@@ -1,0 +1,70 @@
+"""What base.html puts around every page."""
+
+from typing import NamedTuple
+
+from django import template
+from django.template import RequestContext
+
+from clusters.models import Cluster
+
+register = template.Library()
+
+
+class Link(NamedTuple):
+    label: str
+    url_name: str
+    icon: str
+    # The link is marked as current on pages whose URL name contains one of these.
+    marks: tuple[str, ...] = ()
+    for_admins: bool = False
+
+
+_GROUPS = {
+    "": [
+        Link("Fleet", "fleet", "fleet", ("cluster",)),
+        Link("Findings", "findings", "flag", ("finding",)),
+        Link("DaemonSets", "daemonsets", "layers", ("daemonset", "tolerations")),
+        Link("Coverage", "coverage", "matrix"),
+        Link("Nodes", "nodes", "node", ("node",)),
+        Link("Inventory", "inventory", "bars"),
+    ],
+    "Manage": [
+        Link("Required agents", "requirements", "shield", ("requirement", "waiver")),
+        Link("Pools", "pools", "pool", ("pool",)),
+        Link("Changes", "changes", "change", ("change",)),
+        Link("Reports", "reports", "report", ("report", "schedule")),
+        Link("Alerts", "alerts", "bell", ("alert", "channel")),
+    ],
+    "Set up": [
+        Link("Connect a cluster", "connect", "plus", ("connect",), for_admins=True),
+        Link("Upload a dump", "upload_dump", "upload", for_admins=True),
+        Link("API tokens", "tokens", "key", ("token",)),
+        Link("Status", "status", "pulse"),
+        Link("Admin", "admin:index", "sliders", for_admins=True),
+    ],
+}
+
+
+@register.inclusion_tag("partials/navigation.html", takes_context=True)
+def navigation(context: RequestContext) -> dict[str, object]:
+    groups = {
+        heading: [link for link in links if context["is_admin"] or not link.for_admins]
+        for heading, links in _GROUPS.items()
+    }
+    match = context.request.resolver_match
+    page = match.view_name if match else ""
+    links = [link for links in groups.values() for link in links]
+    exact = [link for link in links if link.url_name == page]
+    related = [link for link in reversed(links) if any(mark in page for mark in link.marks)]
+    return {"groups": groups.items(), "current": next(iter(exact + related), None)}
+
+
+@register.inclusion_tag("partials/data_age.html")
+def data_age(cluster: object, live: bool = False) -> dict[str, object]:
+    """The age of one cluster's data or, given none, of the fleet's oldest."""
+    clusters = [cluster] if isinstance(cluster, Cluster) else list(Cluster.objects.all())
+    observed = [(not each.is_live, each.observed_at, each) for each in clusters if each.observed_at]
+    oldest = min(observed, key=lambda row: row[:2])[2] if observed else None
+    unknown = sum(each.is_unknown for each in clusters)
+    tone = "warn" if unknown else "ok" if oldest and oldest.is_live else "quiet"
+    return {"oldest": oldest, "several": len(clusters) > 1, "unknown": unknown, "tone": tone, "live": live}
