@@ -51,7 +51,9 @@ def duration(length: timedelta | None) -> str:
 def _time(at: datetime, text: str) -> str:
     local = timezone.localtime(at)
     exact = f"{local:%Y-%m-%d %H:%M:%S %Z}"
-    return format_html('<time datetime="{}" title="{}">{}</time>', local.isoformat("T", "seconds"), exact, text)
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>', local.isoformat("T", "seconds"), exact, text
+    )
 
 
 @register.filter
