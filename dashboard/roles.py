@@ -6,7 +6,7 @@ from functools import wraps
 from typing import Concatenate, ParamSpec
 
 from django.contrib.auth.base_user import AbstractBaseUser
-from django.contrib.auth.models import AnonymousUser, User
+from django.contrib.auth.models import AnonymousUser, Group, User
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase
 
@@ -28,6 +28,13 @@ def role_of(user: AbstractBaseUser | AnonymousUser) -> Role | None:
     if user.is_superuser:
         return Role.ADMIN
     return Role.OPERATOR if user.groups.filter(name=OPERATORS_GROUP).exists() else Role.VIEWER
+
+
+def set_role(user: User, role: Role) -> None:
+    user.is_superuser = user.is_staff = role is Role.ADMIN
+    user.save()
+    operators, _ = Group.objects.get_or_create(name=OPERATORS_GROUP)
+    user.groups.set([operators] if role is Role.OPERATOR else [])
 
 
 def has_role(user: AbstractBaseUser | AnonymousUser, role: Role) -> bool:

@@ -1,26 +1,64 @@
 """Settings come from environment variables, and none is required. See docs/settings.md."""
 
+import secrets
 from pathlib import Path
+from urllib.parse import urlsplit
 
-import environ
+from django.http.request import split_domain_port
 
-env = environ.FileAwareEnv()
+from dashboard import environment as env
+
 PACKAGE_DIR = Path(__file__).resolve().parent
 # A wheel carries templates and static files inside the package.
-ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
-DATA_DIR = Path(env.str("EVERYNODE_DATA_DIR", "data")).resolve()
-DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+_installed = (PACKAGE_DIR / "templates").is_dir()
+ASSETS_DIR = PACKAGE_DIR if _installed else PACKAGE_DIR.parent
+DATA_DIR = env.data_folder(
+    Path(env.text("XDG_DATA_HOME", "~/.local/share"), "everynode") if _installed else ASSETS_DIR / "data"
+)
 
-POLL_SECONDS: int = env.int("EVERYNODE_POLL_SECONDS", 30)
-LEASE_SECONDS: int = env.int("EVERYNODE_LEASE_SECONDS", 45)
-POLL_THREADS: int = env.int("EVERYNODE_POLL_THREADS", 64)
-RETENTION_DAYS: int = env.int("EVERYNODE_RETENTION_DAYS", 90)
-BASE_URL: str = env.str("EVERYNODE_BASE_URL", "http://127.0.0.1:8000").rstrip("/")
+POLL_SECONDS = env.number("EVERYNODE_POLL_SECONDS", 30, most=86_400)
+LEASE_SECONDS = env.number("EVERYNODE_LEASE_SECONDS", 45, most=3_600)
+POLL_THREADS = env.number("EVERYNODE_POLL_THREADS", 64, most=1_000)
+WEB_WORKERS = env.number("EVERYNODE_WEB_WORKERS", 2, most=64)
+RETENTION_DAYS = env.number("EVERYNODE_RETENTION_DAYS", 90, most=36_500)
+BASE_URL = env.site_url("EVERYNODE_BASE_URL", "http://127.0.0.1:8000")
+DATABASES = {"default": env.database(DATA_DIR / "everynode.sqlite3")}
+REDIS_URL = env.url("REDIS_URL", "redis", "rediss")
 
-SECRET_KEY = env.str("EVERYNODE_SECRET_KEY")
-ENCRYPTION_KEYS: list[str] = env.list("EVERYNODE_ENCRYPTION_KEYS")
+SECRET_KEY = env.key("EVERYNODE_SECRET_KEY", DATA_DIR / "secret.key", lambda: secrets.token_urlsafe(50))
+ENCRYPTION_KEY_FILE = DATA_DIR / "encryption.key"
+ENCRYPTION_KEYS = env.encryption_keys(ENCRYPTION_KEY_FILE)
+
+_email = env.email()
+EMAIL_HOST = _email.get("EMAIL_HOST") or ""
+EMAIL_PORT = _email.get("EMAIL_PORT", 25)
+EMAIL_HOST_USER = _email.get("EMAIL_HOST_USER") or ""
+EMAIL_HOST_PASSWORD = _email.get("EMAIL_HOST_PASSWORD") or ""
+EMAIL_USE_TLS = _email.get("EMAIL_USE_TLS", False)
+EMAIL_USE_SSL = _email.get("EMAIL_USE_SSL", False)
+EMAIL_TIMEOUT = 20
+DEFAULT_FROM_EMAIL = env.text("EVERYNODE_EMAIL_FROM", "everynode@localhost")
+
 DEBUG = False
-ALLOWED_HOSTS = ["localhost", "127.0.0.1"]
+_site = urlsplit(BASE_URL)
+ALLOWED_HOSTS = [
+    "localhost",
+    "127.0.0.1",
+    "[::1]",
+    split_domain_port(_site.netloc)[0],
+    *env.split(env.text("EVERYNODE_ALLOWED_HOSTS")),
+]
+CSRF_TRUSTED_ORIGINS = [BASE_URL]
+# The web server speaks plain HTTP, so an https address means that a proxy stands in front.
+BEHIND_TLS_PROXY = _site.scheme == "https"
+if BEHIND_TLS_PROXY:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_HOST = _site.netloc
+    # Prometheus usually scrapes from inside the proxy.
+    SECURE_REDIRECT_EXEMPT = ["^metrics$"]
+    SECURE_HSTS_SECONDS = 365 * 86_400
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 INSTALLED_APPS = [
     "dashboard",
@@ -37,15 +75,17 @@ INSTALLED_APPS = [
     "ninja",
 ]
 MIDDLEWARE = [
+    "dashboard.middleware.healthz",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "dashboard.middleware.LoginRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
     "dashboard.viewer.time_zone_middleware",
 ]
@@ -66,17 +106,6 @@ TEMPLATES = [
     }
 ]
 FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": DATA_DIR / "everynode.sqlite3",
-        "OPTIONS": {
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 20,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
-        },
-    }
-}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False
@@ -93,3 +122,31 @@ CONTENT_SECURITY_POLICY = {
         "frame-ancestors": ["'none'"],
     }
 }
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "WARNING"},
+        "clusters": {"level": "INFO"},
+        "dashboard": {"level": "INFO"},
+    },
+}
+
+CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, object]
+if REDIS_URL:
+    CELERY_BROKER_URL = REDIS_URL
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        "global_keyprefix": "everynode:",
+        "socket_timeout": 10,
+        "socket_connect_timeout": 3,
+    }
+    if REDIS_URL.startswith("rediss:") and "ssl_" not in urlsplit(REDIS_URL).query:
+        # Left alone, kombu does not check the server's certificate.
+        CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": "required"}
+else:
+    CELERY_BROKER_URL = "localhost"  # Unused, but kombu warns without a host.
+    CELERY_BROKER_TRANSPORT = "dashboard.processes.broker:Transport"
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"folder": str(DATA_DIR / "broker")}

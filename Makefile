@@ -1,0 +1,54 @@
+PYTHON ?= python3
+BIND ?= 127.0.0.1:8000
+export EVERYNODE_TOOLS_DIR ?= $(CURDIR)/.tools
+
+BIN := .venv/bin
+RUNTIME := .venv/.runtime-installed
+DEV := .venv/.dev-installed
+TOOLS := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd kubernetes-helm postgresql redis-server
+# The demo keeps to its own folder, even where the environment names a real database.
+DEMO := env -u DATABASE_URL -u DATABASE_URL_FILE -u REDIS_URL -u REDIS_URL_FILE \
+	-u EVERYNODE_DATA_DIR_FILE EVERYNODE_DATA_DIR=data-demo $(BIN)/everynode
+
+.PHONY: run demo test test-postgres tools lint bench
+
+run: $(RUNTIME)
+	@exec $(BIN)/everynode serve --bind $(BIND)
+
+demo: $(RUNTIME)
+	@$(DEMO) migrate --verbosity 0
+	@$(DEMO) load_demo
+	@exec $(DEMO) serve --bind $(BIND)
+
+test: $(DEV)
+	$(BIN)/pytest $(ARGS)
+
+# The same tests, on a PostgreSQL and a Redis that last for this run.
+test-postgres: $(DEV)
+	$(BIN)/python -m tests.processes.services $(MAKE) test
+
+# The real programs that some tests need. Chromium comes from the system's packages.
+tools:
+	@command -v micromamba >/dev/null || { echo "This needs micromamba: see mamba.readthedocs.io" >&2; exit 2; }
+	micromamba create --yes --quiet --prefix "$(EVERYNODE_TOOLS_DIR)" --channel conda-forge $(TOOLS)
+
+lint: $(DEV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+bench: $(DEV)
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+$(RUNTIME): requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Everynode needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	@echo "Installing into .venv, which takes about a minute the first time."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.txt --editable .
+	@touch $@
+
+$(DEV): $(RUNTIME) requirements-dev.txt
+	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements-dev.txt
+	@touch $@

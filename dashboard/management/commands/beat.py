@@ -1,0 +1,18 @@
+import os
+from typing import Any
+
+from clusters.management.base import EverynodeCommand
+from dashboard.celery import app
+from dashboard.processes.heartbeat import beating
+from dashboard.schema import require_migrated
+
+
+class Command(EverynodeCommand):
+    help = "Runs only Celery beat, which sends the ticks that start all background work."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        require_migrated()
+        os.environ["CELERY_SKIP_CHECKS"] = "1"
+        with beating("beat"):
+            # Due times are in the database, so the scheduler needs no file of its own.
+            app.Beat(scheduler="celery.beat:Scheduler", quiet=True).run()

@@ -1,0 +1,17 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from clusters.management.base import EverynodeCommand
+from dashboard.processes.web import Address, WebServer, add_bind_argument
+from dashboard.schema import require_migrated
+
+
+class Command(EverynodeCommand):
+    help = "Runs only the web server."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add_bind_argument(parser)
+
+    def handle(self, *args: Any, bind: Address, **options: Any) -> None:
+        require_migrated()
+        WebServer(bind).run()

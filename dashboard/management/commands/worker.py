@@ -1,0 +1,51 @@
+import os
+import socket
+import warnings
+from argparse import ArgumentParser
+from typing import Any
+
+from celery.exceptions import SecurityWarning
+from django.conf import settings
+from django.db import connection
+
+from clusters.management.base import EverynodeCommand
+from dashboard.celery import POLLS_QUEUE, TASKS_QUEUE, app
+from dashboard.processes.heartbeat import WORKER_PREFIX, beating
+from dashboard.schema import require_migrated
+
+TASK_THREADS = 16
+POLL_CONNECTIONS = 8
+
+
+class Command(EverynodeCommand):
+    help = "Runs only a Celery worker: for polls, or for all other tasks."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("queue", choices=[POLLS_QUEUE, TASKS_QUEUE])
+        parser.add_argument("--name", help="Its name on the status page. Default: QUEUE@HOST.")
+
+    def handle(self, *args: Any, queue: str, name: str | None, **options: Any) -> None:
+        require_migrated()
+        if queue == POLLS_QUEUE and connection.vendor == "postgresql":
+            # A connection for each thread would soon pass PostgreSQL's default limit of 100.
+            pool = {"min_size": 1, "max_size": POLL_CONNECTIONS, "timeout": 60, "reconnect_timeout": 5}
+            connection.settings_dict["OPTIONS"]["pool"] = pool
+        # Django's checks would load every page into the worker.
+        os.environ["CELERY_SKIP_CHECKS"] = "1"
+        # Celery's warning about root is for workers that unpickle messages. These accept only JSON.
+        warnings.simplefilter("ignore", SecurityWarning)
+        name = name or f"{queue}@{socket.gethostname()}"
+        worker = app.Worker(
+            hostname=name,
+            queues=[queue],
+            # Threads, because nearly all of a task's time goes on waiting for another server.
+            pool_cls="threads",
+            concurrency=settings.POLL_THREADS if queue == POLLS_QUEUE else TASK_THREADS,
+            quiet=True,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        )
+        with beating(WORKER_PREFIX + name):
+            worker.start()
+        raise SystemExit(worker.exitcode)

@@ -1,0 +1,47 @@
+"""Lets the status page see which background processes are alive."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+
+from django.db import DatabaseError, connection
+from django.utils import timezone
+
+from clusters.models import Heartbeat
+
+logger = logging.getLogger(__name__)
+
+INTERVAL_SECONDS = 5
+WORKER_PREFIX = "worker:"
+# Pods get a new name each time, so those that were killed must be forgotten.
+FORGET_WORKERS_AFTER = timedelta(hours=1)
+
+
+@contextmanager
+def beating(name: str) -> Iterator[None]:
+    stopped = threading.Event()
+    thread = threading.Thread(target=_beat_until, args=(name, stopped), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopped.set()
+        thread.join(INTERVAL_SECONDS)
+
+
+def _beat_until(name: str, stopped: threading.Event) -> None:
+    workers = Heartbeat.objects.filter(name__startswith=WORKER_PREFIX)
+    while not stopped.is_set():
+        try:
+            now = timezone.now()
+            Heartbeat.objects.update_or_create(name=name, defaults={"seen_at": now})
+            workers.filter(seen_at__lt=now - FORGET_WORKERS_AFTER).delete()
+        except DatabaseError as error:
+            logger.warning("The heartbeat of %s could not be saved: %s", name, error)
+        finally:
+            connection.close()
+        stopped.wait(INTERVAL_SECONDS)
+    with suppress(DatabaseError):
+        workers.filter(name=name).delete()

@@ -1,0 +1,8 @@
+from importlib import import_module
+
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+
+application = get_wsgi_application()
+# Loaded before the server forks, the pages are shared by its workers, and a broken one fails at start.
+import_module(settings.ROOT_URLCONF)

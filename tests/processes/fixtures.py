@@ -1,0 +1,44 @@
+import pytest
+from django.conf import settings
+
+from tests.processes.server import Server
+from tests.processes.services import Postgres, Redis
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as service:
+        yield service
+
+
+@pytest.fixture
+def redis_server():
+    with Redis() as service:
+        yield service
+
+
+@pytest.fixture
+def embedded_server(tmp_path):
+    """Not started, on SQLite and the file broker."""
+    yield from _closing(Server(tmp_path / "embedded"))
+
+
+@pytest.fixture
+def postgres_server(tmp_path, postgres, redis_server):
+    """Not started, on an empty PostgreSQL database and its own Redis."""
+    urls = {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis_server.url}
+    yield from _closing(Server(tmp_path / "postgres", **urls))
+
+
+@pytest.fixture
+def server(request):
+    """Not started, on the kind of database and broker that this run of the suite uses."""
+    on_sqlite = "sqlite" in settings.DATABASES["default"]["ENGINE"]
+    return request.getfixturevalue("embedded_server" if on_sqlite else "postgres_server")
+
+
+def _closing(server):
+    yield server
+    server.close()
+    # pytest shows this when the test has failed.
+    print(server.log)
