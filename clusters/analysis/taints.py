@@ -34,6 +34,7 @@ _REMOVAL_KEYS = frozenset(
 _REMOVAL_PREFIXES = ("aws-node-termination-handler/",)
 _STARTUP_KEYS = frozenset(
     {
+        _HOST_NETWORK.key,
         "node.cloudprovider.kubernetes.io/uninitialized",
         "node.cluster.x-k8s.io/uninitialized",
         "karpenter.sh/unregistered",
@@ -96,12 +97,14 @@ def marks_removal(taint: Taint) -> bool:
     return taint.key in _REMOVAL_KEYS or taint.key.startswith(_REMOVAL_PREFIXES)
 
 
+def marks_startup(taint: Taint) -> bool:
+    key = taint.key
+    return key in _STARTUP_KEYS or key.startswith(_STARTUP_PREFIXES) or key.endswith(_STARTUP_SUFFIXES)
+
+
 def is_lasting(taint: Taint) -> bool:
     """False for cordons and for start-up, scale-down and node-condition taints, which go by themselves."""
-    key = taint.key
-    starting = key in _STARTUP_KEYS or key.startswith(_STARTUP_PREFIXES) or key.endswith(_STARTUP_SUFFIXES)
-    leaving = marks_removal(taint) or key == "DeletionCandidateOfClusterAutoscaler"
-    return not (starting or leaving or key in _CONDITION_KEYS)
+    return not (marks_startup(taint) or marks_removal(taint) or taint.key in _CONDITION_KEYS)
 
 
 def is_reservation(taint: Taint) -> bool:

@@ -74,14 +74,16 @@ class Finding(Value, frozen=True):
 class Memory(Value, frozen=True):
     """What one observation cannot show, carried from poll to poll. Times are by the cluster's clock."""
 
-    # By pod UID: when its latest restarts happened.
+    # By "pod UID/container": when its latest restarts happened.
     restarts: dict[str, tuple[datetime, ...]] = {}
-    # By "DaemonSet UID/node name": since when a node that should have a pod has had none.
+    # By "DaemonSet UID/node UID": since when a node that should have a pod has had none.
     podless_since: dict[str, datetime] = {}
     # By node UID: when each new bootID of the last day was seen.
     reboots: dict[str, tuple[datetime, ...]] = {}
-    # By DaemonSet UID: when its current revision became current, if we saw that happen.
+    # By DaemonSet UID: when we last saw its spec change.
     revised_at: dict[str, datetime] = {}
+    # UIDs of young nodes that have been Ready, and so are no longer joining.
+    joined: tuple[str, ...] = ()
     # By pool name.
     drifting_since: dict[str, datetime] = {}
 
@@ -91,4 +93,5 @@ class Assessment(Value, frozen=True):
     findings: tuple[Finding, ...]
     # By node name; nodes with no pool are left out.
     pools: dict[str, str]
+    down_nodes: tuple[str, ...]
     memory: Memory

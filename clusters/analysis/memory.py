@@ -1,0 +1,86 @@
+"""Carries from poll to poll what a single observation cannot show."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from clusters.analysis.nodes import is_ready, is_young
+from clusters.analysis.verdicts import Memory
+from clusters.kube.observation import Container, Observation, Pod
+
+RESTART_WINDOW = timedelta(minutes=10)
+RESTART_LIMIT = 3
+REBOOT_WINDOW = timedelta(days=1)
+
+
+def restart_key(pod: Pod, container: Container) -> str:
+    return f"{pod.uid}/{container.name}"
+
+
+def remember(memory: Memory, previous: Observation | None, current: Observation) -> Memory:
+    """Brings the memory up to `current`. The assessment itself renews `podless_since` and `drifting_since`."""
+    now = current.cluster_time
+    return Memory(
+        restarts=dict(_restarts(memory, previous, current)),
+        reboots=dict(_reboots(memory, previous, current)),
+        revised_at=dict(_revisions(memory, previous, current)),
+        joined=tuple(
+            node.uid
+            for node in current.nodes
+            if is_young(node, now) and (is_ready(node) or node.uid in memory.joined)
+        ),
+        podless_since=memory.podless_since,
+        drifting_since=memory.drifting_since,
+    )
+
+
+def _restarted(observation: Observation) -> Iterator[tuple[Pod, Container]]:
+    return (
+        (pod, container) for pod in observation.pods for container in pod.containers if container.restarts
+    )
+
+
+def _restarts(
+    memory: Memory, previous: Observation | None, current: Observation
+) -> Iterator[tuple[str, tuple[datetime, ...]]]:
+    now = current.cluster_time
+    counts = {restart_key(*pair): pair[1].restarts for pair in _restarted(previous)} if previous else {}
+    known_pods = {pod.uid for pod in previous.pods} if previous else set()
+    for pod, container in _restarted(current):
+        key = restart_key(pod, container)
+        new = min(container.restarts - counts.get(key, 0), RESTART_LIMIT)
+        # Only the last restart has a time. The others get the earliest possible, so as not to accuse falsely.
+        earliest = previous.cluster_time if previous and pod.uid in known_pods else pod.created_at
+        latest = container.last_exit.finished_at if container.last_exit else None
+        added = [*[earliest] * (new - 1), latest or earliest] if new > 0 else []
+        recent = [at for at in (*memory.restarts.get(key, ()), *added) if at and now - at <= RESTART_WINDOW]
+        if recent:
+            yield key, tuple(recent[-RESTART_LIMIT:])
+
+
+def _reboots(
+    memory: Memory, previous: Observation | None, current: Observation
+) -> Iterator[tuple[str, tuple[datetime, ...]]]:
+    now = current.cluster_time
+    boot_ids = {node.uid: node.info.boot_id for node in previous.nodes} if previous else {}
+    for node in current.nodes:
+        times = tuple(at for at in memory.reboots.get(node.uid, ()) if now - at < REBOOT_WINDOW)
+        if has_rebooted(boot_ids.get(node.uid, ""), node.info.boot_id):
+            times += (now,)
+        if times:
+            yield node.uid, times
+
+
+def has_rebooted(old_boot_id: str, new_boot_id: str) -> bool:
+    return bool(old_boot_id and new_boot_id) and old_boot_id != new_boot_id
+
+
+def _revisions(
+    memory: Memory, previous: Observation | None, current: Observation
+) -> Iterator[tuple[str, datetime]]:
+    generations = {ds.uid: ds.generation for ds in previous.daemonsets} if previous else {}
+    for daemonset in current.daemonsets:
+        if previous and generations.get(daemonset.uid, daemonset.generation) != daemonset.generation:
+            # The earliest that it can have happened: a long gap between polls must not restart the clock.
+            yield daemonset.uid, previous.cluster_time
+        elif daemonset.uid in memory.revised_at:
+            yield daemonset.uid, memory.revised_at[daemonset.uid]

@@ -1,0 +1,177 @@
+"""The state of one DaemonSet on one node. The first rule that matches wins."""
+
+import re
+from datetime import timedelta
+from typing import NamedTuple
+
+from clusters.analysis.failures import node_failure, own_failure, why_unready
+from clusters.analysis.nodes import (
+    Liveness,
+    is_leaving,
+    is_young,
+    ready_condition,
+    runs_daemonsets,
+    why_down,
+)
+from clusters.analysis.pending import why_pending
+from clusters.analysis.placement import Placement, Placer
+from clusters.analysis.scene import Agent, latest
+from clusters.analysis.taints import is_lasting, marks_startup
+from clusters.analysis.verdicts import NodeVerdict
+from clusters.analysis.vocabulary import State
+from clusters.analysis.wording import agree, listing, sentence
+from clusters.kube.observation import Node, Pod
+
+# The controller retries a refused pod with back-off, so its event can be this old and still hold.
+_REFUSAL_LIFE = timedelta(minutes=10)
+# The pod's name differs on each attempt, and would make every poll look like a change.
+_REFUSAL_PREAMBLE = re.compile(
+    r'^(\(combined from similar events\): )?Error creating: (pods "[^"]*" is forbidden: )?'
+)
+_REFUSAL_REASONS = {
+    "quota": "QuotaExceeded",
+    "violates PodSecurity": "PodSecurity",
+    "error looking up service account": "ServiceAccountMissing",
+    "security context constraint": "SecurityContextConstraint",
+    "webhook": "AdmissionWebhook",
+}
+
+
+class Ruling(NamedTuple):
+    state: State
+    reason: str
+    detail: str
+
+
+_READY = Ruling(State.READY, "Available", "An available pod of the current revision runs here.")
+_OUTDATED = Ruling(State.OUTDATED, "OldRevision", "An available pod of an older revision runs here.")
+_JOINING = Ruling(State.STARTING, "NodeJoining", "The node is still joining the cluster.")
+
+
+def judge_nodes(agent: Agent) -> dict[str, NodeVerdict]:
+    placer = Placer(agent.daemonset.scheduling)
+    return {name: _judge(agent, node, placer(node)) for name, node in agent.scene.nodes.items()}
+
+
+def _judge(agent: Agent, node: Node, placement: Placement) -> NodeVerdict:
+    pods = agent.pods.get(node.name, ())
+    pod = pods[0] if len(pods) == 1 else min(pods, key=lambda pod: _precedence(agent, pod), default=None)
+    state, reason, detail = _rule(agent, node, placement, pod)
+    return NodeVerdict(
+        state,
+        placement.desired,
+        reason,
+        detail,
+        covered=state is not State.NODE_DOWN and any(map(agent.is_available, pods)),
+        pod=pod.name if pod else "",
+        revision=pod.revision_hash if pod else "",
+        taints=placement.taints,
+    )
+
+
+def _precedence(agent: Agent, pod: Pod) -> tuple[object, ...]:
+    """Under surge the new pod gives the state."""
+    return (
+        pod.gone_by is not None,
+        not agent.is_updated(pod),
+        not pod.bound,
+        latest(pod.created_at),
+        pod.name,
+    )
+
+
+def _rule(agent: Agent, node: Node, placement: Placement, pod: Pod | None) -> Ruling:
+    liveness = agent.scene.liveness[node.name]
+    if liveness.is_down and (placement.matches or pod):
+        return _on_down_node(agent, node, pod)
+    if not placement.desired:
+        return _not_desired(agent, node, placement, pod)
+    if pod is None:
+        return _without_pod(agent, node)
+    return (
+        _with_bound_pod(agent, node, pod) if pod.bound or pod.gone_by else _with_unbound_pod(agent, node, pod)
+    )
+
+
+def _on_down_node(agent: Agent, node: Node, pod: Pod | None) -> Ruling:
+    reporting = agent.scene.liveness[node.name] is Liveness.NOT_READY
+    if reporting and pod and not is_leaving(node) and (cause := own_failure(pod, agent.scene)):
+        return Ruling(
+            State.FAILING, cause.reason, f"{cause.detail} The node is not Ready, perhaps as a result."
+        )
+    reason = "NodeNotReady" if reporting else "NodeUnreachable"
+    return Ruling(State.NODE_DOWN, reason, f"The node is not Ready. {why_down(node)}")
+
+
+def _not_desired(agent: Agent, node: Node, placement: Placement, pod: Pod | None) -> Ruling:
+    taints = [str(taint) for taint in placement.taints]
+    reason = placement.mismatch or "UntoleratedTaint"
+    cause = placement.detail or (
+        f"The DaemonSet does not tolerate the {agree(len(taints), 'taint', 'taints')} {listing(taints, 10)}."
+    )
+    if pod:
+        fate = "is lost at the next rollout or restart" if placement.keeps_pod else "is being removed"
+        return Ruling(State.STRANDED, reason, f"{cause} Its pod here {fate}.")
+    if not placement.matches:
+        return Ruling(State.EXCLUDED, reason, cause)
+    if not runs_daemonsets(node):
+        return Ruling(State.EXCLUDED, "CannotRunDaemonSets", "Fargate and virtual nodes run no daemon pods.")
+    if any(map(is_lasting, placement.taints)):
+        return Ruling(State.UNCOVERED, reason, cause)
+    if is_young(node, agent.scene.now) and all(map(marks_startup, placement.taints)):
+        return _JOINING
+    return Ruling(State.UNCOVERED, "TemporaryTaint", f"{cause} Such taints normally go by themselves.")
+
+
+def _without_pod(agent: Agent, node: Node) -> Ruling:
+    now = agent.scene.now
+    overdue = now - agent.note_podless(node) > agent.grace
+    refused = agent.refused_at and agent.refused_at >= min(latest(node.created_at), now - _REFUSAL_LIFE)
+    if agent.failed_create and (refused or overdue):
+        said = refusal(agent)
+        reason = next((code for phrase, code in _REFUSAL_REASONS.items() if phrase in said), "FailedCreate")
+        return Ruling(State.MISSING, reason, sentence(f"Creating the pod is refused: {said}"))
+    if overdue:
+        return Ruling(State.MISSING, "NoPod", "The controller has made no pod, and no event says why.")
+    return Ruling(State.STARTING, "AwaitingPod", "The controller has not made the pod yet.")
+
+
+def refusal(agent: Agent) -> str:
+    return _REFUSAL_PREAMBLE.sub("", agent.failed_create.message) if agent.failed_create else ""
+
+
+def _with_unbound_pod(agent: Agent, node: Node, pod: Pod) -> Ruling:
+    scene = agent.scene
+    if scene.liveness[node.name] is Liveness.JOINING:
+        return _JOINING
+    turned_away = pod.unscheduled_reason and not is_leaving(node)
+    if turned_away or scene.now - latest(pod.created_at) > agent.grace:
+        return Ruling(State.PENDING, *why_pending(agent, node, pod))
+    return Ruling(State.STARTING, "AwaitingScheduler", "The pod has not been scheduled yet.")
+
+
+def _with_bound_pod(agent: Agent, node: Node, pod: Pod) -> Ruling:
+    scene = agent.scene
+    if pod.containers and (cause := own_failure(pod, scene)):
+        return Ruling(State.FAILING, *cause)
+    if agent.is_available(pod):
+        return _READY if agent.is_updated(pod) else _OUTDATED
+    if scene.liveness[node.name] is Liveness.JOINING:
+        return _JOINING
+    if not is_leaving(node) and (cause := node_failure(pod, scene)):
+        return Ruling(State.FAILING, *cause)
+    # A pod cannot be ready before its node is.
+    node_ready = ready_condition(node)
+    since = latest(
+        pod.created_at, pod.ready_changed_at, pod.gone_by, node_ready and node_ready.last_transition_time
+    )
+    if scene.now - since > agent.grace:
+        return Ruling(State.FAILING, *why_unready(pod, scene))
+    if pod.gone_by:
+        return Ruling(State.STARTING, "Terminating", "The pod is terminating, and will then be replaced.")
+    if pod.ready:
+        wait = agent.daemonset.min_ready_seconds
+        return Ruling(
+            State.STARTING, "MinReadySeconds", f"The pod is ready, and counts as available after {wait} s."
+        )
+    return Ruling(State.STARTING, "NotReadyYet", "The pod is not ready yet.")

@@ -1,0 +1,119 @@
+"""What separates the nodes where an agent fails from those where it works."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from math import exp, lgamma, log
+from typing import NamedTuple
+
+from clusters.analysis.nodes import instance_type_of, zone_of
+from clusters.analysis.verdicts import Suspect
+from clusters.kube.observation import Node
+
+# The chance, over all comparisons together, of naming a suspect for failures that are scattered at random.
+FALSE_ALARM_RATE = 0.02
+# In order of preference, where several split the nodes alike.
+ATTRIBUTES = {
+    "operatingSystem": "operating system",
+    "architecture": "architecture",
+    "kernelVersion": "kernel",
+    "osImage": "OS image",
+    "containerRuntimeVersion": "runtime",
+    "kubeletVersion": "kubelet",
+    "pool": "pool",
+    "zone": "zone",
+    "instanceType": "instance type",
+}
+
+Group = frozenset[int]
+
+
+class Sample(NamedTuple):
+    failing: bool
+    # In the order of ATTRIBUTES.
+    values: tuple[str, ...]
+
+
+def attributes_of(node: Node, pool: str) -> tuple[str, ...]:
+    info = node.info
+    return (
+        info.operating_system,
+        info.architecture,
+        info.kernel_version,
+        info.os_image,
+        info.container_runtime_version,
+        info.kubelet_version,
+        pool,
+        zone_of(node),
+        instance_type_of(node),
+    )
+
+
+def describe_suspect(suspect: Suspect) -> str:
+    return (
+        f"Fails on {suspect.failing_with:,} of {suspect.total_with:,} nodes with "
+        f"{ATTRIBUTES[suspect.attribute]} {suspect.value}, "
+        f"and on {suspect.failing_without:,} of {suspect.total_without:,} others."
+    )
+
+
+def find_suspects(samples: Sequence[Sample]) -> tuple[Suspect, ...]:
+    everyone = frozenset(range(len(samples)))
+    failing = frozenset(index for index in everyone if samples[index].failing)
+    names = _candidates(samples)
+    limit = _significance_limit([len(group) for group in names], len(failing), len(samples))
+    surprise = {group: _log_p_within(everyone, group, failing) for group in names}
+
+    chosen: list[Group] = []
+    for group in sorted((group for group in names if surprise[group] <= limit), key=surprise.__getitem__):
+        # It must still stand out once the better suspects are held fixed.
+        strata = [everyone.difference(*chosen), *chosen]
+        if any(_log_p_within(stratum, group, failing) <= limit for stratum in strata):
+            chosen.append(group)
+    return tuple(
+        Suspect(*names[group], len(group & failing), len(group), len(failing - group), len(everyone - group))
+        for group in chosen
+    )
+
+
+def _candidates(samples: Sequence[Sample]) -> dict[Group, tuple[str, str]]:
+    names: dict[Group, tuple[str, str]] = {}
+    for position, attribute in enumerate(ATTRIBUTES):
+        members = defaultdict(list)
+        for index, sample in enumerate(samples):
+            members[sample.values[position]].append(index)
+        for value, indexes in members.items():
+            if value and len(indexes) < len(samples):
+                names.setdefault(frozenset(indexes), (attribute, value))
+    return names
+
+
+def _significance_limit(sizes: list[int], failing: int, total: int) -> float:
+    """Bonferroni's limit as a logarithm, with Tarone's refinement: a group too small to pass is not counted."""
+    best_possible = sorted(log_p_value(min(size, failing), size, failing, total) for size in sizes)
+    comparisons = 1
+    while comparisons < len(best_possible) and best_possible[comparisons] <= log(
+        FALSE_ALARM_RATE / comparisons
+    ):
+        comparisons += 1
+    return log(FALSE_ALARM_RATE / comparisons)
+
+
+def _log_p_within(stratum: Group, group: Group, failing: Group) -> float:
+    inside = group & stratum
+    return log_p_value(len(inside & failing), len(inside), len(failing & stratum), len(stratum))
+
+
+def log_p_value(hits: int, size: int, failing: int, total: int) -> float:
+    """Fisher's exact test, one-sided. A logarithm, since at 5,000 nodes the probability underflows."""
+    if hits <= max(0, size + failing - total):
+        return 0.0
+    terms = [
+        _log_choose(failing, k) + _log_choose(total - failing, size - k)
+        for k in range(hits, min(size, failing) + 1)
+    ]
+    peak = max(terms)
+    return peak + log(sum(exp(term - peak) for term in terms)) - _log_choose(total, size)
+
+
+def _log_choose(n: int, k: int) -> float:
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
