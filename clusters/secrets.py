@@ -1,7 +1,9 @@
 """Encryption of stored credentials."""
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from django.apps import apps
 from django.conf import settings
+from django.db import models
 
 
 class LostKeyError(Exception):
@@ -12,17 +14,44 @@ class LostKeyError(Exception):
         )
 
 
-def _keys() -> MultiFernet:
-    return MultiFernet([Fernet(key) for key in settings.ENCRYPTION_KEYS])
+def _ring(keys: list[str]) -> MultiFernet:
+    return MultiFernet([Fernet(key) for key in keys])
 
 
 def seal(secret: bytes) -> str:
     """Encrypts for a column whose name starts with `sealed_`, which is how key rotation finds it."""
-    return _keys().encrypt(secret).decode()
+    return _ring(settings.ENCRYPTION_KEYS).encrypt(secret).decode()
 
 
 def unseal(sealed: str) -> bytes:
     try:
-        return _keys().decrypt(sealed)
+        return _ring(settings.ENCRYPTION_KEYS).decrypt(sealed)
     except InvalidToken:
         raise LostKeyError from None
+
+
+def sealed_columns() -> list[tuple[type[models.Model], str]]:
+    return [
+        (model, field.name)
+        for model in apps.get_models()
+        for field in model._meta.fields
+        if field.name.startswith("sealed_")
+    ]
+
+
+def reseal_all(keys: list[str]) -> tuple[int, list[models.Model]]:
+    """Encrypts every secret with the first key. Returns how many, and the rows that no key opens."""
+    ring = _ring(keys)
+    resealed, lost = 0, []
+    for model, column in sealed_columns():
+        for row in model._base_manager.all():
+            if not (old := getattr(row, column)):
+                continue
+            try:
+                new = ring.rotate(old).decode()
+            except InvalidToken:
+                lost.append(row)
+            else:
+                # Credentials that were replaced meanwhile are newer, and stay.
+                resealed += model._base_manager.filter(pk=row.pk, **{column: old}).update(**{column: new})
+    return resealed, lost

@@ -20,7 +20,7 @@ def _every(seconds: int, task: str) -> dict[str, object]:
 app = Celery("everynode", task_cls="dashboard.processes.task:WakeUpTask")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.add_defaults(
-    {
+    lambda: {
         "task_default_queue": TASKS_QUEUE,
         "task_routes": {"clusters.tasks.poll_cluster": {"queue": POLLS_QUEUE}},
         "task_ignore_result": True,

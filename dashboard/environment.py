@@ -79,7 +79,7 @@ def key(name: str, path: Path, generate: Callable[[], str]) -> str:
         return given
     if not path.exists():
         try:
-            _create_once(path, generate())
+            write_key_file(path, generate(), replace=False)
         except OSError as error:
             raise SettingError(f"{name} is not set, and {path} cannot be made: {error.strerror}.") from None
     if stored := _read(path, name):
@@ -87,13 +87,14 @@ def key(name: str, path: Path, generate: Callable[[], str]) -> str:
     raise SettingError(f"{path} is empty. Restore it from a backup, or delete it to get a new key.")
 
 
-def _create_once(path: Path, content: str) -> None:
-    # A link appears whole or not at all, so processes that start together agree on one key.
-    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-        print(content, file=draft, flush=True)
-        os.fsync(draft.fileno())
+def write_key_file(path: Path, content: str, *, replace: bool) -> None:
+    """The file appears whole or not at all, so processes that start together agree on one key."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as draft:
+            print(content, file=draft, flush=True)
+            os.fsync(draft.fileno())
         with suppress(FileExistsError):
-            os.link(draft.name, path)
+            (os.replace if replace else os.link)(draft.name, path)
 
 
 def new_encryption_key() -> str:
@@ -111,15 +112,20 @@ def encryption_keys(path: Path) -> list[str]:
     )
 
 
-def database(sqlite_file: Path) -> dict[str, Any]:
-    if address := url("DATABASE_URL", "postgresql", "postgres"):
-        config: dict[str, Any] = environ.Env.db_url_config(address)
-        if not config["NAME"]:
-            raise SettingError("DATABASE_URL must end with the database's name.")
-        return config | {"OPTIONS": {"connect_timeout": 10, **config.get("OPTIONS", {})}}
+def postgres() -> dict[str, Any]:
+    address = url("DATABASE_URL", "postgresql", "postgres")
+    if not address:
+        return {}
+    config: dict[str, Any] = environ.Env.db_url_config(address)
+    if not config["NAME"]:
+        raise SettingError("DATABASE_URL must end with the database's name.")
+    return config | {"OPTIONS": {"connect_timeout": 10, **config.get("OPTIONS", {})}}
+
+
+def sqlite(file: Path) -> dict[str, Any]:
     return {
         "ENGINE": "django.db.backends.sqlite3",
-        "NAME": sqlite_file,
+        "NAME": file,
         # Readers never wait under WAL. Writers that lock at once wait their turn instead of failing.
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",

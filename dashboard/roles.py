@@ -23,8 +23,10 @@ class Role(IntEnum):
 
 
 def role_of(user: AbstractBaseUser | AnonymousUser) -> Role | None:
-    if not isinstance(user, User) or not user.is_active:
-        return None
+    return granted_role(user) if isinstance(user, User) and user.is_active else None
+
+
+def granted_role(user: User) -> Role:
     if user.is_superuser:
         return Role.ADMIN
     return Role.OPERATOR if user.groups.filter(name=OPERATORS_GROUP).exists() else Role.VIEWER

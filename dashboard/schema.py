@@ -1,4 +1,4 @@
-from django.db import connection
+from django.db import connection, connections
 from django.db.migrations.executor import MigrationExecutor
 
 from clusters.kube.errors import InputError
@@ -6,8 +6,8 @@ from clusters.kube.errors import InputError
 NOT_MIGRATED = "The database is not set up for this version of Everynode. Run `everynode migrate` first."
 
 
-def is_migrated() -> bool:
-    executor = MigrationExecutor(connection)
+def is_migrated(database: str = "default") -> bool:
+    executor = MigrationExecutor(connections[database])
     return not executor.migration_plan(executor.loader.graph.leaf_nodes())
 
 

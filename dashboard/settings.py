@@ -1,6 +1,7 @@
 """Settings come from environment variables, and none is required. See docs/settings.md."""
 
 import secrets
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -22,7 +23,8 @@ POLL_THREADS = env.number("EVERYNODE_POLL_THREADS", 64, most=1_000)
 WEB_WORKERS = env.number("EVERYNODE_WEB_WORKERS", 2, most=64)
 RETENTION_DAYS = env.number("EVERYNODE_RETENTION_DAYS", 90, most=36_500)
 BASE_URL = env.site_url("EVERYNODE_BASE_URL", "http://127.0.0.1:8000")
-DATABASES = {"default": env.database(DATA_DIR / "everynode.sqlite3")}
+SQLITE_FILE = DATA_DIR / "everynode.sqlite3"
+DATABASES = {"default": env.postgres() or env.sqlite(SQLITE_FILE)}
 REDIS_URL = env.url("REDIS_URL", "redis", "rediss")
 
 SECRET_KEY = env.key("EVERYNODE_SECRET_KEY", DATA_DIR / "secret.key", lambda: secrets.token_urlsafe(50))
@@ -60,10 +62,48 @@ if BEHIND_TLS_PROXY:
     SECURE_HSTS_SECONDS = 365 * 86_400
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "/"
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+    "dashboard.accounts.oidc.Backend",
+]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
+]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+# By the pair, so that a stranger cannot lock a user out, nor one user a whole office.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = AXES_ENABLE_ADMIN = False
+AXES_LOCKOUT_TEMPLATE = "accounts/locked_out.html"
+AXES_CLIENT_IP_CALLABLE = "dashboard.accounts.throttling.client_address"
+AXES_WHITELIST_CALLABLE = "dashboard.accounts.throttling.is_single_sign_on"
+
+OIDC_ISSUER = env.url("EVERYNODE_OIDC_ISSUER", "https", "http")
+OIDC_RP_CLIENT_ID = env.text("EVERYNODE_OIDC_CLIENT_ID")
+OIDC_RP_CLIENT_SECRET = env.text("EVERYNODE_OIDC_CLIENT_SECRET")
+OIDC_RP_SCOPES = env.text("EVERYNODE_OIDC_SCOPES", "openid email profile")
+OIDC_GROUPS_CLAIM = env.text("EVERYNODE_OIDC_GROUPS_CLAIM", "groups")
+OIDC_ROLE_GROUPS = {
+    role: env.split(env.text(f"EVERYNODE_OIDC_{role}_GROUPS")) for role in ("ADMIN", "OPERATOR", "VIEWER")
+}
+OIDC_USE_PKCE = True
+OIDC_TIMEOUT = 10
+if OIDC_ISSUER and not (OIDC_RP_CLIENT_ID and OIDC_RP_CLIENT_SECRET and any(OIDC_ROLE_GROUPS.values())):
+    raise env.SettingError(
+        "EVERYNODE_OIDC_ISSUER also needs EVERYNODE_OIDC_CLIENT_ID, EVERYNODE_OIDC_CLIENT_SECRET and at "
+        "least one of EVERYNODE_OIDC_ADMIN_GROUPS, _OPERATOR_GROUPS and _VIEWER_GROUPS."
+    )
+
 INSTALLED_APPS = [
     "dashboard",
+    "dashboard.accounts",
     "clusters",
-    "django.contrib.admin",
+    "dashboard.admin_site.Config",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -71,6 +111,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django.forms",
+    "axes",
     "django_htmx",
     "ninja",
 ]
@@ -88,6 +129,7 @@ MIDDLEWARE = [
     "dashboard.middleware.LoginRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
     "dashboard.viewer.time_zone_middleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "dashboard.urls"
 TEMPLATES = [
@@ -109,8 +151,6 @@ FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False
-LOGIN_URL = "login"
-LOGIN_REDIRECT_URL = "/"
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS_DIR / "static"]
 WHITENOISE_USE_FINDERS = True

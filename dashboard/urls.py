@@ -1,6 +1,9 @@
 from django.contrib import admin
 from django.urls import include, path
 
+# Here rather than at start-up, so that commands and workers do not load the admin site.
+admin.autodiscover()
+
 urlpatterns = [
     path("", include("dashboard.routes.accounts")),
     path("", include("dashboard.routes.connect")),

@@ -18,7 +18,8 @@ logger = logging.getLogger(__name__)
 
 class Channel(virtual.Channel):
     def _folder(self, queue: str) -> Path:
-        return Path(self.connection.client.transport_options["folder"], queue)
+        transport: Any = self.connection
+        return Path(transport.client.transport_options["folder"], queue)
 
     def _messages(self, queue: str) -> list[Path]:
         return sorted(self._folder(queue).glob("*.json"))

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from django.db import DatabaseError, connection
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from clusters.models import Heartbeat
@@ -17,6 +18,15 @@ INTERVAL_SECONDS = 5
 WORKER_PREFIX = "worker:"
 # Pods get a new name each time, so those that were killed must be forgotten.
 FORGET_WORKERS_AFTER = timedelta(hours=1)
+
+
+def _workers() -> QuerySet[Heartbeat]:
+    return Heartbeat.objects.filter(name__startswith=WORKER_PREFIX)
+
+
+def any_worker_alive(database: str = "default") -> bool:
+    recently = timezone.now() - timedelta(seconds=3 * INTERVAL_SECONDS)
+    return _workers().using(database).filter(seen_at__gt=recently).exists()
 
 
 @contextmanager
@@ -32,16 +42,15 @@ def beating(name: str) -> Iterator[None]:
 
 
 def _beat_until(name: str, stopped: threading.Event) -> None:
-    workers = Heartbeat.objects.filter(name__startswith=WORKER_PREFIX)
     while not stopped.is_set():
         try:
             now = timezone.now()
             Heartbeat.objects.update_or_create(name=name, defaults={"seen_at": now})
-            workers.filter(seen_at__lt=now - FORGET_WORKERS_AFTER).delete()
+            _workers().filter(seen_at__lt=now - FORGET_WORKERS_AFTER).delete()
         except DatabaseError as error:
             logger.warning("The heartbeat of %s could not be saved: %s", name, error)
         finally:
             connection.close()
         stopped.wait(INTERVAL_SECONDS)
     with suppress(DatabaseError):
-        workers.filter(name=name).delete()
+        _workers().filter(name=name).delete()

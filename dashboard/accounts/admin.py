@@ -1,0 +1,86 @@
+"""Users, with one plain choice of role in place of Django's flags, groups and permissions."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.auth import admin as auth_admin
+from django.contrib.auth.forms import UserCreationForm
+from django.contrib.auth.models import Group, User
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
+
+from dashboard.roles import Role, granted_role, set_role
+
+admin.site.unregister([Group, User])
+
+
+def _role_field() -> forms.TypedChoiceField:
+    return forms.TypedChoiceField(
+        choices=[
+            (Role.VIEWER.value, "Viewer: reads everything"),
+            (Role.OPERATOR.value, "Operator: also proposes and applies changes"),
+            (Role.ADMIN.value, "Admin: also manages clusters, credentials, channels and users"),
+        ],
+        coerce=lambda value: Role(int(value)),
+        initial=Role.VIEWER.value,
+        widget=forms.RadioSelect,
+    )
+
+
+class NewUserForm(UserCreationForm):  # type: ignore[type-arg]
+    role = _role_field()
+
+
+class UserForm(forms.ModelForm):  # type: ignore[type-arg]
+    role = _role_field()
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial["role"] = int(granted_role(self.instance))
+        if hasattr(self.instance, "identity"):
+            self.fields["role"].help_text = "Set again from the provider's groups at each single sign-on."
+
+
+@admin.register(User)
+class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
+    form = UserForm
+    add_form = NewUserForm
+    add_fieldsets = [(None, {"fields": ["username", "email", "password1", "password2", "role"]})]
+    fieldsets = [(None, {"fields": ["username", "email", "logs_in_with", "role", "is_active", "last_login"]})]
+    list_display = ["username", "email", "role_name", "is_active", "last_login"]
+    list_filter = ["is_active"]
+    search_fields = ["username", "email"]
+    actions = None
+
+    @admin.display(description="Role")
+    def role_name(self, user: User) -> str:
+        return granted_role(user).name.capitalize()
+
+    def logs_in_with(self, user: User) -> str:
+        if hasattr(user, "identity"):
+            return "Single sign-on"
+        address = reverse("admin:auth_user_password_change", args=[user.pk])
+        return format_html('A password. <a href="{}">Set a new one</a>', address)
+
+    def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
+        # The audit log and approvals know people by name, so a name stays.
+        return ["username", "logs_in_with", "last_login"] if obj else []
+
+    # No admin can demote, deactivate or delete themselves, so there is always one left.
+    def get_form(self, request: HttpRequest, obj: User | None = None, *args: Any, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, *args, **kwargs)
+        if obj == request.user:
+            form.base_fields["role"] = _role_field()
+            for name in ("role", "is_active"):
+                form.base_fields[name].disabled = True
+                form.base_fields[name].help_text = "Only another admin can change this for you."
+        return form
+
+    def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        return obj != request.user
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        set_role(form.instance, form.cleaned_data["role"])
