@@ -1,3 +1,5 @@
+from clusters.models.changes import Change as Change
+from clusters.models.changes import ChangeEvent as ChangeEvent
 from clusters.models.cluster import Cluster as Cluster
 from clusters.models.cluster import Heartbeat as Heartbeat
 from clusters.models.cluster import StoredObservation as StoredObservation
@@ -12,5 +14,7 @@ from clusters.models.history import ObservedSpan as ObservedSpan
 from clusters.models.history import PastNodeState as PastNodeState
 from clusters.models.history import Rollout as Rollout
 from clusters.models.history import TimelineEvent as TimelineEvent
+from clusters.models.pools import AgentPool as AgentPool
+from clusters.models.pools import AzureLink as AzureLink
 from clusters.models.requirements import Requirement as Requirement
 from clusters.models.requirements import Waiver as Waiver

@@ -1,0 +1,128 @@
+"""What an edit does to daemon pods: the controller's placement, run before and after it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from clusters.analysis.placement import Placement, Placer, place
+from clusters.analysis.policy import RequiredAgent
+from clusters.analysis.required import required_nodes
+from clusters.analysis.wording import listing
+from clusters.kube.observation import DaemonSet, Node, Observation, Scheduling, Value
+
+# A node as it is and as the edit leaves it. None is a node that does not exist then.
+NodePair = tuple[Node | None, Node | None]
+
+
+class Effect(Value, frozen=True):
+    """What an edit does to one DaemonSet. Each tuple holds names of existing nodes."""
+
+    namespace: str
+    name: str
+    stops: tuple[str, ...] = ()
+    stranded: tuple[str, ...] = ()
+    starts: tuple[str, ...] = ()
+    # Stranded pods that are desired again.
+    rescued: tuple[str, ...] = ()
+    # Pods that the rollout of a changed template deletes and does not replace.
+    rolled_off: tuple[str, ...] = ()
+    # Whether a node made from the pool's spec gets the pod; None where there is no such pool.
+    new_before: bool | None = None
+    new_after: bool | None = None
+    # Why the nodes that lose the pod lose it.
+    why: str = ""
+
+    @property
+    def subject(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def moves_pods(self) -> bool:
+        return bool(self.stops or self.stranded or self.starts or self.rolled_off)
+
+    @property
+    def is_felt(self) -> bool:
+        return self.moves_pods or bool(self.rescued) or self.new_before != self.new_after
+
+    @property
+    def is_loss(self) -> bool:
+        return bool(
+            self.stops or self.stranded or self.rolled_off or (self.new_before and not self.new_after)
+        )
+
+
+def pod_holders(observation: Observation) -> dict[str, set[str]]:
+    """By DaemonSet UID, the nodes that have a pod which is not already on its way out."""
+    holders: dict[str, set[str]] = defaultdict(set)
+    if "pods" in observation.missing:
+        for daemonset in observation.daemonsets:
+            holders[daemonset.uid] = desired_on(daemonset.scheduling, observation.nodes)
+    for pod in observation.pods:
+        if pod.gone_by is None:
+            holders[pod.owner_uid].add(pod.node_name)
+    return holders
+
+
+def desired_on(scheduling: Scheduling, nodes: Iterable[Node]) -> set[str]:
+    placer = Placer(scheduling)
+    return {node.name for node in nodes if placer(node).desired}
+
+
+def effect_on(
+    daemonset: DaemonSet,
+    holders: Collection[str],
+    nodes: Iterable[NodePair],
+    new_node: NodePair = (None, None),
+    new_template: Scheduling | None = None,
+) -> Effect:
+    """`new_template` is given when the edit changes the pod template, even if not its placement."""
+    was, becomes = Placer(daemonset.scheduling), Placer(new_template or daemonset.scheduling)
+    rolls = new_template is not None and daemonset.strategy != "OnDelete"
+    moves: dict[str, list[str]] = defaultdict(list)
+    why = ""
+    for old, new in nodes:
+        if old is not None:
+            after = becomes(new) if new else _GONE
+            if move := _move(was(old), after, old.name in holders, rolls):
+                moves[move].append(old.name)
+                why = why or _why_not(after)
+    on_new = [place(daemonset.scheduling, node) if node else None for node in new_node]
+    new_before, new_after = (placement.desired if placement else None for placement in on_new)
+    return Effect(
+        daemonset.namespace,
+        daemonset.name,
+        **{move: tuple(sorted(names)) for move, names in moves.items()},
+        new_before=new_before,
+        new_after=new_after,
+        why=why or (_why_not(on_new[1]) if on_new[1] else ""),
+    )
+
+
+_GONE = Placement("NodeRemoved", "The nodes are removed.")
+
+
+def _move(before: Placement, after: Placement, has_pod: bool, rolls: bool) -> str:
+    if not has_pod:
+        return "starts" if after.desired and not before.desired else ""
+    if not after.keeps_pod:
+        return "stops" if before.keeps_pod else ""
+    if after.desired:
+        return "" if before.desired else "rescued"
+    if rolls:
+        return "rolled_off"
+    return "stranded" if before.desired else ""
+
+
+def _why_not(placement: Placement) -> str:
+    if placement.taints:
+        return f"It does not tolerate {listing([str(taint) for taint in placement.taints])}."
+    return placement.detail
+
+
+def unserved(agent: RequiredAgent, daemonsets: Iterable[DaemonSet], nodes: Sequence[Node]) -> set[str]:
+    """The nodes that need the agent, and on which the controller wants none of its variants."""
+    needing = required_nodes(agent, nodes)
+    names = {node.name for node in needing}
+    for daemonset in daemonsets:
+        if daemonset.subject in agent.daemonsets:
+            names -= desired_on(daemonset.scheduling, needing)
+    return names

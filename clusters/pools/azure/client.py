@@ -1,0 +1,197 @@
+"""One client for the agent pools of all three Azure APIs. It passes plain JSON, so unknown keys survive."""
+
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+import msgspec
+from azure.core.credentials import TokenCredential
+from azure.core.exceptions import AzureError, ClientAuthenticationError
+from azure.core.pipeline import policies
+from azure.core.rest import HttpRequest, HttpResponse
+from azure.mgmt.core import ARMPipelineClient
+from azure.mgmt.core.exceptions import ARMErrorFormat
+from azure.mgmt.core.policies import ARMChallengeAuthenticationPolicy
+
+from clusters.kube.errors import ClusterError
+from clusters.kube.observation import Value
+from clusters.pools.azure.errors import ThrottledError
+from clusters.pools.providers import azure_provider
+from clusters.pools.providers.azure import Json
+from clusters.pools.spec import SETTLED_STATES, PoolSpec
+
+_TIMEOUT_SECONDS = 20
+_POLL_SECONDS, _THROTTLED_SECONDS, _LONGEST_WAIT = 3, 30, 3600
+_MOST_PAGES = 100
+_ERROR_KINDS = {
+    401: "credentials",
+    403: "forbidden",
+    404: "not-found",
+    409: "conflict",
+    412: "conflict",
+}
+_ASYNC, _LOCATION = "Azure-AsyncOperation", "Location"
+
+
+class LivePool(Value, frozen=True):
+    spec: PoolSpec
+    raw: Json
+
+
+class Operation(Value, frozen=True):
+    """Enough for any worker to follow a long-running operation. With no URL, the pool itself is watched."""
+
+    header: str = ""
+    url: str = ""
+
+
+class Progress(Value, frozen=True):
+    state: str
+    error: str = ""
+    wait_seconds: int = _POLL_SECONDS
+
+    @property
+    def is_over(self) -> bool:
+        return self.state in SETTLED_STATES
+
+
+class AgentPools:
+    def __init__(self, endpoint: str, resource_id: str, credential: TokenCredential) -> None:
+        self._endpoint, self._resource_id = endpoint, resource_id
+        self._provider = azure_provider(resource_id)
+        # The default policies would send a PUT up to four times, and register resource providers.
+        self._client: ARMPipelineClient[HttpRequest, HttpResponse] = ARMPipelineClient(
+            endpoint,
+            policies=[
+                policies.RequestIdPolicy(),
+                policies.UserAgentPolicy("everynode"),
+                ARMChallengeAuthenticationPolicy(credential, f"{endpoint}/.default"),
+            ],
+            connection_timeout=_TIMEOUT_SECONDS,
+            read_timeout=_TIMEOUT_SECONDS,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self._client.close()
+
+    def list_all(self) -> list[LivePool]:
+        pools, url = [], self._url()
+        for _ in range(_MOST_PAGES):
+            page = _json(self._send("GET", url))
+            if not isinstance(page.get("value"), list):
+                raise ClusterError("invalid", "Azure's answer holds no list of pools.")
+            pools += [self._read(raw) for raw in page["value"]]
+            if not (url := page.get("nextLink") or ""):
+                return pools
+        raise ClusterError("invalid", f"Azure's list of pools did not end after {_MOST_PAGES} pages.")
+
+    def get(self, name: str) -> LivePool | None:
+        response = self._send("GET", self._url(name), tolerated=(404,))
+        return None if response.status_code == 404 else self._read(_json(response))
+
+    def put(self, live: LivePool | None, after: PoolSpec) -> Operation:
+        body = self._provider.request_body(live.raw if live else {}, live.spec if live else None, after)
+        return _operation(self._send("PUT", self._url(after.name), body, self._precondition(live)))
+
+    def delete(self, live: LivePool) -> Operation:
+        return _operation(self._send("DELETE", self._url(live.spec.name), None, self._precondition(live)))
+
+    def progress(self, operation: Operation, name: str, deleting: bool) -> Progress:
+        response = self._send("GET", operation.url, tolerated=(400, 404, 409)) if operation.url else None
+        # Azure forgets old operations, and then only the pool can tell.
+        if response is None or response.status_code == 404:
+            return self._progress_of_pool(name, deleting)
+        if response.status_code >= 400:
+            return Progress("Failed", _error_text(_json(response)))
+        wait = _retry_after(response, _POLL_SECONDS)
+        if operation.header == _LOCATION:
+            return Progress("InProgress" if response.status_code == 202 else "Succeeded", wait_seconds=wait)
+        body = _json(response)
+        return Progress(str(body.get("status")).capitalize(), _error_text(body.get("error")), wait)
+
+    def _progress_of_pool(self, name: str, deleting: bool) -> Progress:
+        if (live := self.get(name)) is None:
+            return Progress("Succeeded") if deleting else Progress("Failed", "The pool no longer exists.")
+        status = live.spec.status
+        if deleting and status.provisioning_state == "Succeeded":
+            return Progress("Deleting")
+        return Progress(status.provisioning_state or "Succeeded", status.error)
+
+    def _url(self, name: str = "") -> str:
+        return self._endpoint + self._provider.url(self._resource_id, name)
+
+    def _read(self, raw: Json) -> LivePool:
+        try:
+            return LivePool(self._provider.read(self._resource_id, raw), raw)
+        except (msgspec.ValidationError, LookupError, TypeError, AttributeError) as error:
+            raise ClusterError("invalid", f"Azure described a pool in an unknown form: {error}") from None
+
+    def _precondition(self, live: LivePool | None) -> dict[str, str]:
+        if not self._provider.has_etags:
+            return {}
+        if live is None:
+            # Without this, a name that was taken meanwhile would edit that pool.
+            return {"If-None-Match": "*"}
+        etag = (live.raw["properties"].get("eTag") or "").strip('"')
+        return {"If-Match": f'"{etag}"'} if etag else {}
+
+    def _send(
+        self,
+        method: str,
+        url: str,
+        body: Json | None = None,
+        headers: dict[str, str] | None = None,
+        tolerated: tuple[int, ...] = (),
+    ) -> HttpResponse:
+        if _origin(url) != _origin(self._endpoint):
+            raise ClusterError(
+                "invalid", f"Azure pointed to another host, {_origin(url)[1]}. It was not asked."
+            )
+        try:
+            response = self._client.send_request(HttpRequest(method, url, json=body, headers=headers))
+        except ClientAuthenticationError as error:
+            raise ClusterError("credentials", f"Cannot sign in to Azure: {error.message}") from None
+        except AzureError as error:
+            raise ClusterError("server", f"Azure did not answer: {error.message}") from None
+        status = response.status_code
+        if status == 429:
+            raise ThrottledError(_retry_after(response, _THROTTLED_SECONDS))
+        if status >= 300 and status not in tolerated:
+            kind = "server" if status >= 500 else _ERROR_KINDS.get(status, "invalid")
+            raise ClusterError(kind, f"Azure answered {status}. {_error_text(_json(response))}".strip())
+        return response
+
+
+def _origin(url: str) -> tuple[str, str]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.netloc.lower().removesuffix(":443")
+
+
+def _json(response: HttpResponse) -> Json:
+    try:
+        return msgspec.json.decode(response.content, type=dict[str, Any])
+    except msgspec.DecodeError:
+        return {}
+
+
+def _error_text(body: Json | None) -> str:
+    """Reads both the declared {"error": {...}} and the bare form that AKS also sends."""
+    try:
+        error = ARMErrorFormat(body or {})
+    except (ValueError, TypeError, LookupError, AttributeError):
+        return ""
+    return " ".join(f"{each.code}: {each.message}" for each in (error, *error.details))
+
+
+def _retry_after(response: HttpResponse, default: int) -> int:
+    text = response.headers.get("Retry-After", "")
+    return min(int(text), _LONGEST_WAIT) if text.isdecimal() else default
+
+
+def _operation(response: HttpResponse) -> Operation:
+    headers = response.headers
+    return next(
+        (Operation(name, headers[name]) for name in (_ASYNC, _LOCATION) if name in headers), Operation()
+    )

@@ -1,0 +1,152 @@
+"""What the three Azure APIs share: the form of their ids, and a pool's JSON."""
+
+import copy
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
+
+import msgspec
+
+from clusters.kube.observation import Node, Taint
+from clusters.kube.pool_names import ARC_POOL_LABEL
+from clusters.pools.marks import Marks
+from clusters.pools.providers.base import Access, Field, Problem, Provider
+from clusters.pools.spec import PoolSpec, PoolStatus, changed_fields
+from clusters.pools.syntax import split_taint
+
+Json = dict[str, Any]
+
+RESOURCE_ID = re.compile(
+    r"/subscriptions/(?P<subscription>[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})"
+    r"/resourceGroups/(?P<group>[-\w.()]{0,89}[-\w()])"
+    r"/providers/(?P<type>[a-z.]+/[a-z]+)/(?P<name>\w[-\w.]{0,62})",
+    re.IGNORECASE,
+)
+COMMON_FIELDS = {
+    "name": Field(Access.AT_CREATION, required=True),
+    "cluster": Field(Access.READ_ONLY),
+    "resource_group": Field(Access.READ_ONLY),
+    "os_type": Field(Access.AT_CREATION, choices=("Linux", "Windows"), default="Linux"),
+    "vm_size": Field(Access.AT_CREATION, required=True),
+    "node_labels": Field(Access.EDITABLE),
+    "node_taints": Field(Access.EDITABLE),
+    "tags": Field(Access.EDITABLE),
+}
+_PLAIN_KEYS = {
+    "location": "location",
+    "count": "count",
+    "min_count": "minCount",
+    "max_count": "maxCount",
+    "max_pods": "maxPods",
+    "mode": "mode",
+    "os_type": "osType",
+    "vm_size": "vmSize",
+    "availability_zones": "availabilityZones",
+    "node_image_version": "nodeImageVersion",
+    "node_labels": "nodeLabels",
+    "tags": "tags",
+    "autoscaling": "enableAutoScaling",
+    "priority": "scaleSetPriority",
+}
+_READ_ONLY_TOP = ("id", "name", "type", "systemData", "etag")
+_RESERVED_PREFIXES = (
+    "kubernetes.azure.com/",
+    "kubernetes.io/",
+    "beta.kubernetes.io/",
+    "failure-domain.beta.kubernetes.io/",
+    "topology.kubernetes.io/",
+    "node-role.kubernetes.io/",
+    "node.kubernetes.io/instance-type",
+)
+_RESERVED_LABELS = ("agentpool", "storageprofile", "storagetier", "accelerator", ARC_POOL_LABEL)
+# Alike on every node of a cluster, and selected on by the platform's own agents.
+_CLUSTER_WIDE_LABELS = (
+    "topology.kubernetes.io/region",
+    "kubernetes.azure.com/cluster",
+    "kubernetes.azure.com/network-",
+    "kubernetes.azure.com/azure-cni-overlay",
+    "kubernetes.azure.com/ebpf-dataplane",
+)
+# In a size such as Standard_D4ps_v5, the feature letter p means an Arm processor.
+_ARM_SIZE = re.compile(r"Standard_[A-Z]+[0-9-]+[a-z]*p", re.IGNORECASE)
+
+
+class AzureProvider(Provider):
+    manages_pools = True
+    resource_type: ClassVar[str]
+    api_version: ClassVar[str]
+    pools_path: ClassVar[str] = "/agentPools"
+    name_pattern: ClassVar[str]
+    name_rule: ClassVar[str]
+    has_etags: ClassVar[bool] = False
+    # Fields that sit beside `properties` in the JSON, not in it.
+    top_level: ClassVar[tuple[str, ...]] = ("location", "tags")
+    read_only: ClassVar[tuple[str, ...]] = ("provisioningState", "status")
+
+    def url(self, resource_id: str, pool: str = "") -> str:
+        return f"{resource_id}{self.pools_path}{pool and '/'}{pool}?api-version={self.api_version}"
+
+    def owns_label(self, key: str) -> bool:
+        return key.startswith(_RESERVED_PREFIXES) or key in _RESERVED_LABELS
+
+    def owns_taint(self, key: str) -> bool:
+        return key.startswith(("kubernetes.azure.com/", "kubernetes.io/"))
+
+    def problems(
+        self, before: PoolSpec | None, after: PoolSpec | None, others: Sequence[PoolSpec]
+    ) -> Iterator[Problem]:
+        if before is None and after and after.name and not re.fullmatch(self.name_pattern, after.name):
+            yield Problem("name", f"Must be {self.name_rule}.")
+
+    def new_node(self, spec: PoolSpec, members: Sequence[Node], cluster: Sequence[Node]) -> Marks:
+        system, arch = spec.os_type.lower() or "linux", "arm64" if _ARM_SIZE.match(spec.vm_size) else "amd64"
+        labels = {
+            **{f"{prefix}kubernetes.io/os": system for prefix in ("", "beta.")},
+            **{f"{prefix}kubernetes.io/arch": arch for prefix in ("", "beta.")},
+            "node.kubernetes.io/instance-type": spec.vm_size,
+        }
+        # What real nodes carry beats what can be worked out from the spec.
+        for key, value in Marks.shared_by(members or cluster).labels.items():
+            if self.owns_label(key) if members else key.startswith(_CLUSTER_WIDE_LABELS):
+                labels[key] = value
+        return Marks(labels | spec.node_labels, spec.node_taints)
+
+    def read(self, resource_id: str, raw: Json) -> PoolSpec:
+        properties = raw.get("properties") or {}
+        found = {
+            name: (raw if name in self.top_level else properties).get(key)
+            for name, key in _PLAIN_KEYS.items()
+            if name in self.fields
+        }
+        values = {name: value for name, value in found.items() if value is not None}
+        taints = sorted(Taint(*split_taint(text)) for text in properties.get("nodeTaints") or ())
+        spec = msgspec.convert({"name": raw["name"], **values}, PoolSpec)
+        return msgspec.structs.replace(
+            self.placed(resource_id, spec), node_taints=tuple(taints), status=self.read_status(properties)
+        )
+
+    def placed(self, resource_id: str, spec: PoolSpec) -> PoolSpec:
+        parts = resource_id.split("/")
+        return msgspec.structs.replace(spec, resource_group=parts[4], cluster=parts[-1])
+
+    def read_status(self, properties: Json) -> PoolStatus:
+        raise NotImplementedError
+
+    def request_body(self, live: Json, before: PoolSpec | None, after: PoolSpec) -> Json:
+        """The live JSON with only the edited keys changed: safe whether the server merges or replaces."""
+        body = {key: copy.deepcopy(value) for key, value in live.items() if key not in _READ_ONLY_TOP}
+        properties = body.setdefault("properties", {})
+        for key in self.read_only:
+            properties.pop(key, None)
+        edited = [name for name in changed_fields(before, after) if name in self.settable(before is None)]
+        for name in filter(_PLAIN_KEYS.__contains__, edited):
+            holder, value = body if name in self.top_level else properties, getattr(after, name)
+            if value is None:
+                holder.pop(_PLAIN_KEYS[name], None)
+            else:
+                # An emptied collection is sent as {} or []: AKS reads a missing one as "leave it".
+                holder[_PLAIN_KEYS[name]] = list(value) if isinstance(value, tuple) else value
+        if "node_taints" in edited:
+            spelling = {Taint(*split_taint(text)): text for text in properties.get("nodeTaints") or ()}
+            properties["nodeTaints"] = [spelling.get(taint, str(taint)) for taint in after.node_taints]
+        return body

@@ -1,0 +1,54 @@
+"""Tolerations: the API server's validation, and what they match."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from clusters.analysis.taints import NO_EXECUTE
+from clusters.kube.errors import InputError
+from clusters.kube.observation import Node, Taint, Toleration
+from clusters.pools.syntax import check_effect, check_key, check_value, quoted
+
+OPERATORS = ("Equal", "Exists")
+
+
+def check_toleration(toleration: Toleration) -> None:
+    if toleration.key:
+        check_key(toleration.key)
+    elif toleration.operator != "Exists":
+        raise InputError("The operator must be Exists when the key is empty, which matches every key.")
+    if toleration.operator not in ("", *OPERATORS):
+        raise InputError(f"The operator {quoted(toleration.operator)} is unknown: use Equal or Exists.")
+    if toleration.operator == "Exists" and toleration.value:
+        raise InputError("The value must be empty when the operator is Exists.")
+    check_value(toleration.value)
+    if toleration.effect:
+        check_effect(toleration.effect)
+    if toleration.toleration_seconds is not None and toleration.effect != NO_EXECUTE:
+        raise InputError("The effect must be NoExecute when tolerationSeconds is set.")
+
+
+def check_distinct(tolerations: Sequence[Toleration]) -> None:
+    """A RuntimeClass, unlike a pod, may not repeat a toleration, even with other tolerationSeconds."""
+    identities = [(each.key, each.operator, each.value, each.effect) for each in tolerations]
+    for toleration, identity in zip(tolerations, identities, strict=True):
+        if identities.count(identity) > 1:
+            raise InputError(f"A RuntimeClass cannot hold {describe_toleration(toleration)} twice.")
+
+
+def describe_toleration(toleration: Toleration) -> str:
+    sign = {"Gt": ">", "Lt": "<"}.get(toleration.operator, "=")
+    value = "*" if toleration.operator == "Exists" else toleration.value
+    seconds = toleration.toleration_seconds
+    return "".join(
+        (
+            toleration.key or "*",
+            f"{sign}{value}" if value and toleration.key else "",
+            f":{toleration.effect or '*'}",
+            "" if seconds is None else f" for {seconds} s",
+        )
+    )
+
+
+def taints_in_use(nodes: Iterable[Node]) -> list[tuple[Taint, int]]:
+    """Each taint with the number of nodes that have it, commonest first."""
+    return Counter(taint for node in nodes for taint in node.taints).most_common()
