@@ -112,8 +112,8 @@ def _placement_findings(verdict: DaemonSetVerdict, scene: Scene) -> Iterator[Fin
     nowhere = verdict.health is Health.IDLE and not verdict.coverage.covered
     if stranded := _lasting_taints(verdict, State.STRANDED, scene):
         message = (
-            f"Its {agree(len(stranded), 'pod', 'pods')} on {listing(stranded)} will be lost at the next rollout "
-            f"or restart, as it does not tolerate {_name_taints(stranded)}."
+            f"Its {agree(len(stranded), 'pod', 'pods')} on {listing(stranded)} will be lost at the next "
+            f"rollout or restart, as it does not tolerate {_name_taints(stranded)}."
         )
         fix = f"{add_tolerations(daemonset, _tally(stranded))} Or remove the taint."
         yield _finding(verdict, Code.STRANDED_PODS, Severity.WARNING, message, fix, stranded)

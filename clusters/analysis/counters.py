@@ -19,6 +19,7 @@ def judge_from_counters(agent: Agent, lacking: str) -> DaemonSetVerdict:
         Coverage(available, desired, 0),
         Progress(desired, status.updated_number_scheduled, available, old),
         revisions=agent.revisions,
+        revision_hash=agent.current_hash or "",
         notes=(f"The data has no {lacking}, so stalls, gaps and dead nodes cannot be seen.",),
     )
 

@@ -1,7 +1,7 @@
 """How a pool's nodes differ from its spec, or from each other."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from clusters.analysis.policy import DeclaredPool
@@ -28,26 +28,27 @@ def pool_drift(nodes: Sequence[Node], declared: DeclaredPool | None) -> list[Dri
 
 
 def _from_spec(nodes: Sequence[Node], declared: DeclaredPool) -> Iterator[Drift]:
-    def where(differs: Callable[[Node], bool], singular: str, plural: str, what: str) -> Drift:
-        names = tuple(node.name for node in nodes if differs(node))
-        return Drift(
-            f"{count(len(names), 'node')} {agree(len(names), singular, plural)} {what}.", names, True
-        )
-
-    # Each lambda is called before its loop moves on.
-    # ruff: noqa: B023
     for key, value in declared.labels.items():
-        yield where(
-            lambda node: node.labels.get(key) != value, "lacks", "lack", f"the pool's label {key}={value}"
-        )
+        yield _lacking([n for n in nodes if n.labels.get(key) != value], f"label {key}={value}")
     for taint in declared.taints:
-        yield where(lambda node: taint not in node.taints, "lacks", "lack", f"the pool's taint {taint}")
+        yield _lacking([n for n in nodes if taint not in n.taints], f"taint {taint}")
     for key in declared.dropped_label_keys:
-        yield where(lambda node: key in node.labels, "still has", "still have", f"the removed label {key}")
+        yield _keeping([n for n in nodes if key in n.labels], f"label {key}")
     for taint in declared.dropped_taints:
-        yield where(
-            lambda node: taint in node.taints, "still has", "still have", f"the removed taint {taint}"
-        )
+        yield _keeping([n for n in nodes if taint in n.taints], f"taint {taint}")
+
+
+def _lacking(nodes: list[Node], mark: str) -> Drift:
+    return _spec_drift(nodes, f"{agree(len(nodes), 'lacks', 'lack')} the pool's {mark}")
+
+
+def _keeping(nodes: list[Node], mark: str) -> Drift:
+    return _spec_drift(nodes, f"still {agree(len(nodes), 'has', 'have')} the removed {mark}")
+
+
+def _spec_drift(nodes: list[Node], difference: str) -> Drift:
+    names = tuple(node.name for node in nodes)
+    return Drift(f"{count(len(names), 'node')} {difference}.", names, from_spec=True)
 
 
 def _from_each_other(nodes: Sequence[Node]) -> Iterator[Drift]:

@@ -20,25 +20,25 @@ _BY_REASON = {
     **dict.fromkeys(START_REASONS, "Correct what the message names, often a ConfigMap, Secret or command."),
     "FailedMount": "Create the volume's ConfigMap, Secret or host path, or correct its name in the template.",
     "CannotRunDaemonSets": (
-        "Exclude these nodes with a required node affinity: eks.amazonaws.com/compute-type NotIn fargate for "
-        "Fargate, or type NotIn virtual-kubelet. Tolerate only the taints that the agent needs."
+        "Exclude these nodes with a required node affinity: eks.amazonaws.com/compute-type NotIn fargate "
+        "for Fargate, or type NotIn virtual-kubelet. Tolerate only the taints that the agent needs."
     ),
-    "SurgePortConflict": "Set maxSurge to 0 and maxUnavailable to 1 or more: two pods cannot share a hostPort.",
+    "SurgePortConflict": "Set maxSurge to 0 and maxUnavailable to 1: two pods cannot share a hostPort.",
     "HostPortInUse": "Free the port on the node, or give the agent another hostPort.",
-    "RuntimeClassSelector": "Give the DaemonSet the RuntimeClass's node selector too, or label the nodes to match.",
+    "RuntimeClassSelector": "Give the DaemonSet the RuntimeClass's node selector too, or label the nodes.",
     "NamespaceSelector": (
         "Give the DaemonSet the namespace's node selector too, or empty the namespace's "
         "scheduler.alpha.kubernetes.io/node-selector annotation."
     ),
     "SchedulingGated": "Check the controller that should remove the pod's scheduling gate.",
     "NotScheduled": "Check that the scheduler named in the template is running.",
-    "QuotaExceeded": "Raise the namespace's ResourceQuota, or give the pod the requests and limits that it demands.",
+    "QuotaExceeded": "Raise the namespace's ResourceQuota, or set the requests and limits that it demands.",
     "PodSecurity": (
         "Move the agent to a namespace labelled pod-security.kubernetes.io/enforce=privileged, "
         "or drop the setting that the message names."
     ),
     "ServiceAccountMissing": "Create the service account, or correct serviceAccountName in the template.",
-    "SecurityContextConstraint": "Grant the agent's service account a security context constraint that admits it.",
+    "SecurityContextConstraint": "Grant its service account a security context constraint that admits it.",
     "AdmissionWebhook": "Satisfy the admission webhook that the message names, or exempt the agent from it.",
     "NoPod": "Check that the controller manager is running, and read its log for this DaemonSet.",
     "PodOSNotSupported": "Add a kubernetes.io/os node selector that matches the pod's spec.os.",
@@ -68,7 +68,7 @@ def _toleration_text(taint: Taint) -> str:
     toleration = narrowest_toleration(taint)
     # Quoted, or YAML would read a value such as true as a boolean.
     value = f"value: {json.dumps(toleration.value)}, " if toleration.value else ""
-    return f"`{{key: {toleration.key}, operator: {toleration.operator}, {value}effect: {toleration.effect}}}`"
+    return f"`{{key: {taint.key}, operator: {toleration.operator}, {value}effect: {taint.effect}}}`"
 
 
 def fix_for(daemonset: DaemonSet, node_name: str, verdict: NodeVerdict) -> str:
@@ -95,4 +95,4 @@ def _make_room(daemonset: DaemonSet, node_name: str) -> str:
         remedy = (
             "Give the agent a priority class (priorityClassName: system-node-critical), or lower its requests"
         )
-    return f"{remedy}, so that room is made on {node_name}. More nodes will not help: the pod is tied to this one."
+    return f"{remedy}, to make room on {node_name}. More nodes will not help: the pod is tied to this one."

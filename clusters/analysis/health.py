@@ -50,6 +50,7 @@ def judge_daemonset(agent: Agent) -> DaemonSetVerdict:
         progress,
         nodes,
         agent.revisions,
+        agent.current_hash or "",
         blocking_nodes=stall.nodes if stall else (),
         suspects=suspects,
         notes=_notes(agent, nodes),

@@ -17,7 +17,7 @@ def restart_key(pod: Pod, container: Container) -> str:
 
 
 def remember(memory: Memory, previous: Observation | None, current: Observation) -> Memory:
-    """Brings the memory up to `current`. The assessment itself renews `podless_since` and `drifting_since`."""
+    """Brings the memory up to `current`. The assessment renews `podless_since` and `drifting_since`."""
     now = current.cluster_time
     return Memory(
         restarts=dict(_restarts(memory, previous, current)),

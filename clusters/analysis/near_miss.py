@@ -72,7 +72,7 @@ def _is_near(key: str, value: str | None, actual_key: str, actual_value: str) ->
 
 
 def is_misspelling(typed: str, real: str) -> bool:
-    """Differs only in case, in separators, or by one slip in a word. Siblings such as gpu1 and gpu2 do not."""
+    """Differs only in case, separators or one slip in a word. Siblings such as gpu1 and gpu2 do not."""
     typed_words, real_words = _SEPARATORS.split(typed.casefold()), _SEPARATORS.split(real.casefold())
     if "".join(typed_words) == "".join(real_words):
         return not any(character.isdigit() for character in typed) or typed_words == real_words

@@ -70,7 +70,9 @@ class Agent:
         current = self.revisions[0] if self.revisions else None
         self.current_hash = current.hash if current else self._infer_hash()
         self.revised_at = latest(
-            daemonset.created_at, current and current.created_at, scene.memory.revised_at.get(daemonset.uid)
+            daemonset.created_at,
+            current.created_at if current else None,
+            scene.memory.revised_at.get(daemonset.uid),
         )
         self.failed_create = scene.last_event(daemonset.uid, ("FailedCreate",))
         self.refused_at = self._refused_at()

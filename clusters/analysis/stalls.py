@@ -54,7 +54,8 @@ def find_stall(agent: Agent, verdicts: dict[str, NodeVerdict], old: list[str], d
     patience = _STILLNESS + agent.min_ready + timedelta(seconds=agent.daemonset.termination_grace_seconds)
     if agent.scene.now - _last_movement(agent) <= patience:
         return None
-    summary = f"Nothing has moved for over {patience // timedelta(minutes=1)} minutes, with {count(len(old), 'old pod')} left."
+    minutes = patience // timedelta(minutes=1)
+    summary = f"Nothing has moved for over {minutes} minutes, with {count(len(old), 'old pod')} left."
     if holders:
         summary += f" The budget ({budget}) is in use on {listing(holders)}. {verdicts[holders[0]].detail}"
     elif agent.failed_create:
@@ -107,8 +108,8 @@ def _held_summary(
     first = verdicts[stuck[0]]
     cause = _when_it_went_down(agent, stuck[0]) if first.state is State.NODE_DOWN else first.detail
     return (
-        f"{listing(stuck)} {agree(len(stuck), 'is', 'are')} {condition} and {agree(len(stuck), 'holds', 'hold')} "
-        f"{share} ({budget}), with {count(old, 'old pod')} left. {cause}"
+        f"{listing(stuck)} {agree(len(stuck), 'is', 'are')} {condition} and "
+        f"{agree(len(stuck), 'holds', 'hold')} {share} ({budget}), with {count(old, 'old pod')} left. {cause}"
     )
 
 

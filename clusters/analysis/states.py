@@ -163,7 +163,10 @@ def _with_bound_pod(agent: Agent, node: Node, pod: Pod) -> Ruling:
     # A pod cannot be ready before its node is.
     node_ready = ready_condition(node)
     since = latest(
-        pod.created_at, pod.ready_changed_at, pod.gone_by, node_ready and node_ready.last_transition_time
+        pod.created_at,
+        pod.ready_changed_at,
+        pod.gone_by,
+        node_ready.last_transition_time if node_ready else None,
     )
     if scene.now - since > agent.grace:
         return Ruling(State.FAILING, *why_unready(pod, scene))

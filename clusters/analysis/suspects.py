@@ -88,7 +88,7 @@ def _candidates(samples: Sequence[Sample]) -> dict[Group, tuple[str, str]]:
 
 
 def _significance_limit(sizes: list[int], failing: int, total: int) -> float:
-    """Bonferroni's limit as a logarithm, with Tarone's refinement: a group too small to pass is not counted."""
+    """The log of Bonferroni's limit, with Tarone's refinement: a group too small to pass is not counted."""
     best_possible = sorted(log_p_value(min(size, failing), size, failing, total) for size in sizes)
     comparisons = 1
     while comparisons < len(best_possible) and best_possible[comparisons] <= log(

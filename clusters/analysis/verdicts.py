@@ -55,6 +55,8 @@ class DaemonSetVerdict(Value, frozen=True):
     nodes: dict[str, NodeVerdict] = {}
     # Newest first, so the first is current.
     revisions: tuple[Revision, ...] = ()
+    # Known from the pods, even where the revisions could not be read.
+    revision_hash: str = ""
     blocking_nodes: tuple[str, ...] = ()
     suspects: tuple[Suspect, ...] = ()
     # Caveats: the counters disagree, or something could not be read.

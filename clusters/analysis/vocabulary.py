@@ -76,3 +76,5 @@ class EventKind(StrEnum):
 
 
 BROKEN_STATES = frozenset({State.FAILING, State.MISSING, State.PENDING})
+# With these, the states in which a node that should have the agent lacks it, or is about to.
+TROUBLED_STATES = BROKEN_STATES | {State.NODE_DOWN, State.STRANDED, State.UNCOVERED}

@@ -25,3 +25,8 @@ def listing(names: Collection[str], shown: int = NAMES_SHOWN) -> str:
 def sentence(text: str) -> str:
     text = text.strip()
     return text if text.endswith((".", "!", "?")) else f"{text}."
+
+
+def printable(text: str) -> str:
+    """One line with no control characters: a cluster's text must not drive a terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

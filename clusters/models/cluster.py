@@ -1,4 +1,5 @@
 from datetime import datetime, timedelta
+from typing import Self
 
 from django.conf import settings
 from django.db import models
@@ -7,6 +8,20 @@ from django.utils import timezone
 from clusters.models.leases import Leased
 
 INTERVALS_UNTIL_STALE = 3
+
+
+def freshness() -> timedelta:
+    """For how long a successful poll counts."""
+    return timedelta(seconds=INTERVALS_UNTIL_STALE * settings.POLL_SECONDS)
+
+
+class ClusterQuerySet(models.QuerySet["Cluster"]):
+    def live(self) -> Self:
+        return self.exclude(source=Cluster.Source.DUMP)
+
+    def locked(self, pk: int) -> "Cluster | None":
+        """Holds the row until the transaction ends."""
+        return self.select_for_update().filter(pk=pk).first()
 
 
 class Cluster(Leased):
@@ -44,6 +59,8 @@ class Cluster(Leased):
     node_count = models.PositiveIntegerField(default=0, editable=False)
     down_count = models.PositiveIntegerField(default=0, editable=False)
 
+    objects = ClusterQuerySet.as_manager()
+
     class Meta:
         ordering = ["name"]
 
@@ -57,8 +74,7 @@ class Cluster(Leased):
     @property
     def stale_at(self) -> datetime:
         """When the data stops counting, unless another poll succeeds first."""
-        fresh_at = self.recorded_at or self.created_at
-        return fresh_at + timedelta(seconds=INTERVALS_UNTIL_STALE * settings.POLL_SECONDS)
+        return (self.recorded_at or self.created_at) + freshness()
 
     @property
     def is_unreachable(self) -> bool:
@@ -87,7 +103,7 @@ class StoredObservation(models.Model):
     cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True, related_name="stored")
     objects_packed = models.BinaryField()
     state_packed = models.BinaryField()
-    verdicts_packed = models.BinaryField()
+    judged_at = models.DateTimeField(default=timezone.now)
 
 
 class Heartbeat(models.Model):

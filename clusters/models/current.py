@@ -4,6 +4,7 @@ from typing import Self, TypeVar
 
 import msgspec
 from django.db import models
+from django.utils import timezone
 
 from clusters.analysis.vocabulary import Health
 from clusters.kube import observation
@@ -38,6 +39,8 @@ class NodeFacts(models.Model):
     operating_system = models.TextField(blank=True)
     os_image = models.TextField("OS image", blank=True)
     system_uuid = models.TextField("system UUID", blank=True)
+    # Of all the above but the conditions, so that the database can tell which nodes differ.
+    digest = models.CharField(max_length=16, default="", editable=False)
 
     class Meta:
         abstract = True
@@ -47,12 +50,18 @@ class NodeFacts(models.Model):
         """The ten system info fields, in Kubernetes' spelling."""
         return {field.encode_name: getattr(self, field.name) for field in _NODE_INFO_FIELDS}
 
+    def as_observed(self) -> observation.Node:
+        """These facts in the form that the analysis takes, without the node's identity."""
+        facts = {"labels": self.labels, "taints": self.taints, "conditions": self.conditions}
+        return msgspec.convert({"uid": "", "name": "", "info": self.node_info, **facts}, observation.Node)
+
 
 class Node(NodeFacts):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="nodes")
     uid = models.TextField("UID")
     name = models.TextField()
     created_at = models.DateTimeField(null=True)
+    first_seen_at = models.DateTimeField(default=timezone.now)
     # A node that has left stays until its history is pruned.
     removed_at = models.DateTimeField(null=True)
 
@@ -110,6 +119,8 @@ class DaemonSet(DaemonSetFacts):
     health_since = models.DateTimeField()
     # The latest health other than unknown.
     last_known_health = models.CharField(max_length=20, blank=True)
+    # The health that the timeline last noted.
+    noted_health = models.CharField(max_length=20, blank=True, editable=False)
     # Each is the builtin form of a struct: observation.DaemonSet, observation.Revision, verdicts.Suspect.
     definition = models.JSONField(default=dict)
     revisions = models.JSONField(default=list)
@@ -166,3 +177,4 @@ class NodeState(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["daemonset", "node"], name="node_state_pair")]
+        indexes = [models.Index(fields=["daemonset", "state"])]

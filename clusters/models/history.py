@@ -48,7 +48,7 @@ class PastNodeState(models.Model):
     until = models.DateTimeField()
 
     class Meta:
-        indexes = [models.Index(fields=["daemonset", "until"])]
+        indexes = [models.Index(fields=["daemonset", "state", "until"])]
 
 
 class TimelineEvent(models.Model):
@@ -84,6 +84,8 @@ class Rollout(models.Model):
     ended_at = models.DateTimeField(null=True)
     outcome = models.CharField(max_length=20, choices=Outcome, default=Outcome.RUNNING)
     ever_stalled = models.BooleanField(default=False)
+    # Nodes that lacked a working pod before it began do not keep it from completing.
+    unavailable_before = models.PositiveIntegerField(default=0)
 
     class Meta:
         ordering = ["-started_at", "-id"]

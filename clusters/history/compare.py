@@ -1,0 +1,190 @@
+"""Two moments of a cluster, rebuilt from its snapshots, and what differs between them."""
+
+from datetime import datetime
+from typing import Generic, NamedTuple, TypeVar
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+
+from clusters.analysis.timeline import node_changes
+from clusters.analysis.vocabulary import TROUBLED_STATES, State
+from clusters.history import snapshots
+from clusters.history.spans import observed
+from clusters.models import (
+    Cluster,
+    DaemonSet,
+    DaemonSetSnapshot,
+    Finding,
+    Node,
+    NodeSnapshot,
+    NodeState,
+    PastNodeState,
+)
+
+SHOWN = 50
+_Item = TypeVar("_Item")
+_Pair = tuple[int, int]
+
+
+class Excerpt(NamedTuple, Generic[_Item]):
+    """The first few of a list that can be as long as the cluster is large."""
+
+    shown: list[_Item]
+    total: int
+
+
+class DaemonSetPair(NamedTuple):
+    daemonset: DaemonSet
+    # None where it did not exist.
+    before: DaemonSetSnapshot | None
+    after: DaemonSetSnapshot | None
+
+    @property
+    def differs(self) -> bool:
+        fields = ("judged_health", "revision_hash", "covered", "eligible", "down", "state_counts")
+        return any(getattr(self.before, name, None) != getattr(self.after, name, None) for name in fields)
+
+
+class NodeDifference(NamedTuple):
+    node: Node
+    changes: list[str]
+
+
+class StateDifference(NamedTuple):
+    daemonset: DaemonSet
+    node: Node
+    # None where the node or the DaemonSet did not exist.
+    before: NodeState | PastNodeState | None
+    after: NodeState | PastNodeState | None
+
+
+class Comparison(NamedTuple):
+    # If a moment was not observed, its side shows what was last known before it.
+    before_observed: bool
+    after_observed: bool
+    daemonsets: list[DaemonSetPair]
+    joined: Excerpt[Node]
+    left: Excerpt[Node]
+    changed: Excerpt[NodeDifference]
+    # Where an agent got into trouble on a node, out of it, or into other trouble. Worst first.
+    states: Excerpt[StateDifference]
+    opened: Excerpt[Finding]
+    resolved: Excerpt[Finding]
+
+
+def compare(cluster: Cluster, before: datetime, after: datetime) -> Comparison:
+    pairs = _daemonset_pairs(cluster, before, after)
+    nodes = cluster.nodes.order_by("name", "pk")
+    findings = cluster.findings.worst_first().defer("nodes", "node_times")
+    return Comparison(
+        bool(observed(cluster, before, before)),
+        bool(observed(cluster, after, after)),
+        pairs,
+        joined=_excerpt(nodes.filter(_present(after), ~_present(before))),
+        left=_excerpt(nodes.filter(_present(before), ~_present(after))),
+        changed=_changed_nodes(nodes.filter(_present(before), _present(after)), before, after),
+        states=_state_differences({pair.daemonset.pk: pair.daemonset for pair in pairs}, before, after),
+        opened=_excerpt(findings.filter(_open(after), ~_open(before))),
+        resolved=_excerpt(findings.filter(_open(before), ~_open(after))),
+    )
+
+
+def _present(moment: datetime) -> Q:
+    return Q(first_seen_at__lte=moment) & (Q(removed_at=None) | Q(removed_at__gt=moment))
+
+
+def _open(moment: datetime) -> Q:
+    return Q(opened_at__lte=moment) & (Q(resolved_at=None) | Q(resolved_at__gt=moment))
+
+
+_Row = TypeVar("_Row", Node, Finding)
+
+
+def _excerpt(rows: QuerySet[_Row]) -> Excerpt[_Row]:
+    return Excerpt(list(rows[:SHOWN]), rows.count())
+
+
+def _daemonset_pairs(cluster: Cluster, before: datetime, after: datetime) -> list[DaemonSetPair]:
+    rows = (
+        cluster.daemonsets.defer("definition", "revisions", "pool_counts", "blocking_nodes")
+        .annotate(first=snapshots.of_daemonset(before), second=snapshots.of_daemonset(after))
+        .order_by("namespace", "name", "pk")
+    )
+    held = DaemonSetSnapshot.objects.in_bulk([pk for row in rows for pk in (row.first, row.second) if pk])
+
+    def at(row: DaemonSet, pk: int, moment: datetime) -> DaemonSetSnapshot | None:
+        return None if row.removed_at and row.removed_at <= moment else held.get(pk)
+
+    pairs = (DaemonSetPair(row, at(row, row.first, before), at(row, row.second, after)) for row in rows)
+    return sorted((pair for pair in pairs if pair.before or pair.after), key=lambda pair: not pair.differs)
+
+
+def _changed_nodes(nodes: QuerySet[Node], before: datetime, after: datetime) -> Excerpt[NodeDifference]:
+    between = NodeSnapshot.objects.filter(
+        node=OuterRef("pk"), at__gt=min(before, after), at__lte=max(before, after)
+    )
+    differing = list(
+        nodes.filter(Exists(between))
+        .alias(old=snapshots.of_node(before, "digest"), new=snapshots.of_node(after, "digest"))
+        .filter(Q(old__lt=F("new")) | Q(old__gt=F("new")))
+        .values_list("pk", flat=True)
+    )
+    shown = nodes.filter(pk__in=differing[:SHOWN]).annotate(
+        first=snapshots.of_node(before), second=snapshots.of_node(after)
+    )
+    held = NodeSnapshot.objects.in_bulk([pk for node in shown for pk in (node.first, node.second)])
+    return Excerpt(
+        [NodeDifference(node, _describe(held[node.first], held[node.second])) for node in shown],
+        len(differing),
+    )
+
+
+def _describe(before: NodeSnapshot, after: NodeSnapshot) -> list[str]:
+    changes = [change.message for change in node_changes(before.as_observed(), after.as_observed())]
+    if before.cordoned != after.cordoned:
+        changes.append("Was cordoned." if after.cordoned else "Was uncordoned.")
+    if before.pool != after.pool:
+        changes.append(f"Moved from pool {before.pool or '(none)'} to {after.pool or '(none)'}.")
+    return changes or ["Its system info changed."]
+
+
+def _spells(moment: datetime, **where: object) -> tuple[QuerySet[NodeState], QuerySet[PastNodeState]]:
+    return (
+        NodeState.objects.filter(since__lte=moment, **where),
+        PastNodeState.objects.filter(since__lte=moment, until__gt=moment, **where),
+    )
+
+
+def _troubles(daemonset_ids: list[int], moment: datetime) -> dict[_Pair, str]:
+    return {
+        (daemonset_id, node_id): state
+        for spells in _spells(moment, daemonset__in=daemonset_ids, state__in=TROUBLED_STATES)
+        for daemonset_id, node_id, state in spells.values_list("daemonset", "node", "state")
+    }
+
+
+def _state_differences(
+    daemonsets: dict[int, DaemonSet], before: datetime, after: datetime
+) -> Excerpt[StateDifference]:
+    old, new = (_troubles(list(daemonsets), moment) for moment in (before, after))
+    rank: dict[str | None, int] = {state: place for place, state in enumerate(State)}
+    differing = sorted(
+        (pair for pair in old.keys() | new.keys() if old.get(pair) != new.get(pair)),
+        key=lambda pair: (rank.get(new.get(pair), len(rank)), pair),
+    )
+    shown = differing[:SHOWN]
+    nodes = Node.objects.only("name", "pool", "removed_at").in_bulk({node_id for _, node_id in shown})
+    first, second = (
+        {
+            (row.daemonset_id, row.node_id): row
+            for spells in _spells(moment, node__in=list(nodes))
+            for row in spells
+        }
+        for moment in (before, after)
+    )
+    return Excerpt(
+        [
+            StateDifference(daemonsets[pair[0]], nodes[pair[1]], first.get(pair), second.get(pair))
+            for pair in shown
+        ],
+        len(differing),
+    )

@@ -1,0 +1,42 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import CommandError
+
+from clusters.analysis.wording import count
+from clusters.kube.errors import ClusterError, InputError
+from clusters.management.base import BAD_INPUT, EverynodeCommand, cluster_named
+from clusters.models import Cluster
+from clusters.polling import poll
+from clusters.secrets import LostKeyError
+
+
+class Command(EverynodeCommand):
+    help = "Polls clusters now, in this process."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("names", nargs="*", metavar="CLUSTER", help="Default: all but imported dumps.")
+
+    def handle(self, *args: Any, names: list[str], **options: Any) -> None:
+        clusters = [cluster_named(name) for name in names] or list(Cluster.objects.live())
+        if not clusters:
+            self.stderr.write("No cluster is connected. Add one with import_kubeconfig.")
+        failures = []
+        for cluster in clusters:
+            try:
+                poll(cluster)
+            except (ClusterError, InputError, LostKeyError) as error:
+                failures.append(f"{cluster.name}: {error}")
+            else:
+                self._describe(cluster)
+        if failures:
+            raise CommandError("\n".join(failures), returncode=BAD_INPUT)
+
+    def _describe(self, cluster: Cluster) -> None:
+        daemonsets = count(cluster.daemonsets.current().count(), "DaemonSet")
+        findings = count(cluster.findings.open().count(), "open finding")
+        self.stdout.write(f"{cluster.name}: {count(cluster.node_count, 'node')}, {daemonsets}, {findings}")
+        if cluster.missing:
+            self.stderr.write(
+                f"{cluster.name}: carried on without {', '.join(cluster.missing)}, which it could not read."
+            )

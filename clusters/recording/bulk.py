@@ -1,0 +1,41 @@
+"""Writes many rows at once. Building 50,000 model instances would take longer than judging them."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any, TypeVar
+
+from django.db import connection, models
+
+_Item = TypeVar("_Item")
+# Well under SQLite's limit on a statement's parameters.
+BATCH_SIZE = 2000
+
+
+def batches(items: Sequence[_Item]) -> Iterator[Sequence[_Item]]:
+    return (items[start : start + BATCH_SIZE] for start in range(0, len(items), BATCH_SIZE))
+
+
+def stamp(moment: datetime) -> object:
+    """A time, as `write_rows` takes it."""
+    return connection.ops.adapt_datetimefield_value(moment)
+
+
+def write_rows(
+    model: type[models.Model],
+    columns: Sequence[str],
+    rows: Sequence[Sequence[Any]],
+    key: Sequence[str] = (),
+    keep: Sequence[str] = (),
+) -> None:
+    """Inserts the rows. One with the same `key` is overwritten instead, but for the columns in `keep`."""
+    if not rows:
+        return
+    quote = connection.ops.quote_name
+    names, values = ", ".join(map(quote, columns)), ", ".join(["%s"] * len(columns))
+    statement = f"INSERT INTO {quote(model._meta.db_table)} ({names}) VALUES ({values})"
+    if key:
+        changed = (quote(column) for column in columns if column not in (*key, *keep))
+        assignments = ", ".join(f"{column} = excluded.{column}" for column in changed)
+        statement += f" ON CONFLICT ({', '.join(map(quote, key))}) DO UPDATE SET {assignments}"
+    with connection.cursor() as cursor:
+        cursor.executemany(statement, rows)

@@ -1,0 +1,164 @@
+"""Brings the DaemonSet rows up to an Assessment, with a snapshot and events for each change."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from clusters.analysis.health import coverage_of
+from clusters.analysis.verdicts import Assessment, DaemonSetVerdict
+from clusters.analysis.vocabulary import EventKind, Health, State
+from clusters.analysis.wording import listing
+from clusters.kube.observation import Observation
+from clusters.models import Cluster, DaemonSet, DaemonSetSnapshot, Rollout, TimelineEvent
+from clusters.recording.rollouts import end_rollout, follow_rollout
+
+Values = dict[str, Any]
+
+_UNSEEN = "The latest data holds no DaemonSets."
+
+
+def record_daemonsets(
+    cluster: Cluster, assessment: Assessment, observation: Observation, first: bool
+) -> list[DaemonSet]:
+    """Gives the rows in the assessment's order. The DaemonSets of a `first` observation are not new."""
+    at = observation.observed_at
+    known = {row.uid: row for row in cluster.daemonsets.current()}
+    running = Rollout.objects.filter(daemonset__cluster=cluster, outcome=Rollout.Outcome.RUNNING)
+    rollouts = {rollout.daemonset_id: rollout for rollout in running}
+    rows = []
+    for verdict in assessment.daemonsets:
+        row = known.pop(verdict.daemonset.uid, None) or _add(cluster, verdict, at, announce=not first)
+        follow_rollout(row, rollouts.get(row.pk), verdict, observation)
+        _note_revision(row, verdict, at)
+        details = _details(verdict, assessment.pools) | _note_health(row, verdict, at)
+        _update(row, _facts(verdict), details, at)
+        rows.append(row)
+    for row in known.values():
+        if "daemonsets" in observation.missing:
+            _update(row, {"judged_health": Health.UNKNOWN.value, "summary": _UNSEEN}, {}, at)
+        else:
+            _update(row, {}, {"removed_at": at}, at)
+            _note(row, at, EventKind.DAEMONSET_REMOVED, "Was deleted.")
+            end_rollout(rollouts.get(row.pk), Rollout.Outcome.REMOVED, at)
+    return rows
+
+
+def _add(cluster: Cluster, verdict: DaemonSetVerdict, at: datetime, announce: bool) -> DaemonSet:
+    daemonset = verdict.daemonset
+    # A restored etcd can bring back one that was deleted.
+    row, _ = cluster.daemonsets.update_or_create(
+        uid=daemonset.uid,
+        defaults={
+            "namespace": daemonset.namespace,
+            "name": daemonset.name,
+            "health_since": at,
+            "removed_at": None,
+        },
+    )
+    if announce:
+        _note(
+            row,
+            at,
+            EventKind.DAEMONSET_ADDED,
+            f"Was created, with {listing(daemonset.images) or 'no image'}.",
+        )
+    return row
+
+
+def _update(row: DaemonSet, facts: Values, details: Values, at: datetime) -> None:
+    changed = {name: value for name, value in (facts | details).items() if getattr(row, name) != value}
+    if "judged_health" in changed:
+        changed["health_since"] = at
+    for name, value in changed.items():
+        setattr(row, name, value)
+    row.save(update_fields=changed)
+    # The wording of a crash loop changes at every poll, while nothing else does.
+    if changed.keys() & (facts.keys() - {"summary"}):
+        fields = [
+            field.name
+            for field in DaemonSetSnapshot._meta.fields
+            if field.name not in ("id", "at", "daemonset")
+        ]
+        row.snapshots.create(at=at, **{name: getattr(row, name) for name in fields})
+
+
+def _as_json(value: object) -> Any:
+    """The form in which a JSON column reads back, so that an unchanged value compares equal."""
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
+def _facts(verdict: DaemonSetVerdict) -> Values:
+    progress = verdict.progress
+    facts: Values = _as_json(
+        {
+            "judged_health": verdict.health,
+            "summary": verdict.summary,
+            **msgspec.structs.asdict(verdict.coverage),
+            "desired": progress.desired,
+            "updated": progress.updated,
+            "available": progress.available,
+            "state_counts": Counter(node.state for node in verdict.nodes.values()),
+            "revision_hash": verdict.revision_hash,
+            "images": verdict.daemonset.images,
+            **msgspec.structs.asdict(verdict.daemonset.status),
+        }
+    )
+    return facts
+
+
+def _details(verdict: DaemonSetVerdict, pools: Mapping[str, str]) -> Values:
+    details: Values = _as_json(
+        {
+            "definition": verdict.daemonset,
+            "revisions": verdict.revisions,
+            "suspects": verdict.suspects,
+            "blocking_nodes": verdict.blocking_nodes,
+            "notes": verdict.notes,
+            "pool_counts": _pool_counts(verdict, pools),
+        }
+    )
+    if verdict.health is not Health.UNKNOWN:
+        details["last_known_health"] = verdict.health.value
+    return details
+
+
+def _pool_counts(verdict: DaemonSetVerdict, pools: Mapping[str, str]) -> dict[str, dict[str, int]]:
+    states: dict[str, Counter[State]] = defaultdict(Counter)
+    covered: Counter[str] = Counter()
+    for name, node in verdict.nodes.items():
+        pool = pools.get(name, "")
+        states[pool][node.state] += 1
+        covered[pool] += node.covered
+    return {
+        pool: {
+            **{state.value: number for state, number in counts.items()},
+            "covered": covered[pool],
+            "eligible": coverage_of(counts, covered[pool]).eligible,
+        }
+        for pool, counts in states.items()
+    }
+
+
+def _note(row: DaemonSet, at: datetime, kind: EventKind, message: str) -> None:
+    TimelineEvent.objects.create(cluster_id=row.cluster_id, daemonset=row, at=at, kind=kind, message=message)
+
+
+def _note_revision(row: DaemonSet, verdict: DaemonSetVerdict, at: datetime) -> None:
+    if row.revision_hash and verdict.revision_hash not in ("", row.revision_hash):
+        name = f"Revision {verdict.revisions[0].number}" if verdict.revisions else "A new revision"
+        _note(row, at, EventKind.REVISION, f"{name}, with {listing(verdict.daemonset.images) or 'no image'}.")
+
+
+def _note_health(row: DaemonSet, verdict: DaemonSetVerdict, at: datetime) -> Values:
+    # Under an autoscaler, every new node would otherwise add two events for each agent.
+    only_starting = verdict.health is Health.PROGRESSING and not verdict.progress.old
+    if verdict.health == row.noted_health or (only_starting and row.noted_health == Health.HEALTHY):
+        return {}
+    if row.noted_health:
+        _note(
+            row, at, EventKind.HEALTH, f"Went from {row.noted_health} to {verdict.health}. {verdict.summary}"
+        )
+    return {"noted_health": verdict.health.value}

@@ -1,0 +1,104 @@
+"""Brings the node rows up to an Observation, with a snapshot and events for each change."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from clusters.analysis.nodes import instance_type_of, is_ready, zone_of
+from clusters.analysis.timeline import Happening, node_changes
+from clusters.analysis.vocabulary import EventKind
+from clusters.kube import observation as observed
+from clusters.models import Cluster, Node, NodeSnapshot, TimelineEvent
+from clusters.recording.bulk import batches
+
+Facts = dict[str, Any]
+
+
+def record_nodes(
+    cluster: Cluster, nodes: Sequence[observed.Node], pools: Mapping[str, str], at: datetime, first: bool
+) -> dict[str, int]:
+    """Gives each node's row ID, by name. The nodes of a `first` observation did not just join."""
+    known = {
+        uid: (pk, (digest, conditions))
+        for uid, pk, digest, conditions in cluster.nodes.current().values_list(
+            "uid", "pk", "digest", "conditions"
+        )
+    }
+    ids, changed = {}, []
+    for node in nodes:
+        facts = _facts(node, pools.get(node.name, ""))
+        pk, recorded = known.pop(node.uid, (None, None))
+        if pk is not None:
+            ids[node.name] = pk
+        if recorded != (facts["digest"], facts["conditions"]):
+            changed.append((node, facts))
+
+    for gone in batches([pk for pk, _ in known.values()]):
+        Node.objects.filter(pk__in=gone).update(removed_at=at)
+        TimelineEvent.objects.bulk_create(
+            TimelineEvent(
+                cluster=cluster, node_id=pk, at=at, kind=EventKind.NODE_LEFT, message="Left the cluster."
+            )
+            for pk in gone
+        )
+    for batch in batches(changed):
+        before = Node.objects.in_bulk([ids[node.name] for node, _ in batch if node.name in ids])
+        rows = _write(cluster, batch, at)
+        ids |= {row.name: row.pk for row in rows}
+        TimelineEvent.objects.bulk_create(
+            TimelineEvent(cluster=cluster, node_id=row.pk, at=at, kind=kind, message=message)
+            for row, (node, _) in zip(rows, batch, strict=True)
+            if not first
+            for kind, message in _happenings(before.get(row.pk), node, row.pool)
+        )
+    return ids
+
+
+def _facts(node: observed.Node, pool: str) -> Facts:
+    facts = {
+        "pool": pool,
+        "zone": zone_of(node),
+        "instance_type": instance_type_of(node),
+        "ready": is_ready(node),
+        "cordoned": node.cordoned,
+        "labels": node.labels,
+        "taints": [msgspec.to_builtins(taint) for taint in node.taints],
+        **msgspec.structs.asdict(node.info),
+    }
+    digest = hashlib.blake2b(msgspec.json.encode(facts, order="sorted"), digest_size=8).hexdigest()
+    conditions = [msgspec.to_builtins(condition) for condition in node.conditions]
+    return facts | {"digest": digest, "conditions": conditions}
+
+
+def _write(cluster: Cluster, batch: Sequence[tuple[observed.Node, Facts]], at: datetime) -> list[Node]:
+    rows = Node.objects.bulk_create(
+        (
+            Node(
+                cluster_id=cluster.pk,
+                uid=node.uid,
+                name=node.name,
+                created_at=node.created_at,
+                first_seen_at=at,
+                **facts,
+            )
+            for node, facts in batch
+        ),
+        update_conflicts=True,
+        unique_fields=["cluster", "uid"],
+        # A restored etcd can bring back a node that had left.
+        update_fields=[*batch[0][1], "name", "removed_at"],
+    )
+    NodeSnapshot.objects.bulk_create(
+        NodeSnapshot(node_id=row.pk, at=at, **facts) for row, (_, facts) in zip(rows, batch, strict=True)
+    )
+    return rows
+
+
+def _happenings(before: Node | None, node: observed.Node, pool: str) -> Iterator[Happening]:
+    if before is not None:
+        yield from node_changes(before.as_observed(), node)
+    else:
+        yield Happening(EventKind.NODE_JOINED, f"Joined pool {pool}." if pool else "Joined the cluster.")

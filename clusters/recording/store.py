@@ -1,0 +1,76 @@
+"""Keeps each cluster's latest Observation, so that any worker can take its next poll."""
+
+import zlib
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+from django.utils import timezone
+from msgspec.structs import replace
+
+from clusters.analysis.scene import LONG_AGO
+from clusters.analysis.verdicts import Memory
+from clusters.kube.observation import Cursor, Observation, Value
+from clusters.models import Cluster, StoredObservation
+
+
+class Stored(NamedTuple):
+    observation: Observation | None = None
+    cursor: Cursor | None = None
+    memory: Memory = Memory()
+
+
+class _State(Value, frozen=True):
+    """What changes on every poll. It is kept apart from the objects, which a quiet poll leaves alone."""
+
+    # An Observation with only its times.
+    times: Observation
+    cursor: Cursor | None
+    memory: Memory
+    identity: tuple[str, str]
+
+
+def identity(cluster: Cluster) -> tuple[str, str]:
+    return cluster.server, cluster.ca_fingerprint
+
+
+def load(cluster: Cluster) -> Stored:
+    row = StoredObservation.objects.filter(cluster=cluster).first()
+    if row is None:
+        return Stored()
+    state = msgspec.msgpack.decode(row.state_packed, type=_State)
+    observation = replace(
+        _unpack(bytes(row.objects_packed)),
+        observed_at=state.times.observed_at,
+        cluster_time=state.times.cluster_time,
+    )
+    # Another server's resource versions mean nothing to this one.
+    return Stored(observation, state.cursor if state.identity == identity(cluster) else None, state.memory)
+
+
+def load_observation(cluster: Cluster) -> Observation | None:
+    return load(cluster).observation
+
+
+def save(
+    cluster: Cluster, observation: Observation, cursor: Cursor | None, memory: Memory, previous: Stored
+) -> None:
+    state = _State(
+        Observation(observation.observed_at, observation.cluster_time), cursor, memory, identity(cluster)
+    )
+    values = {"state_packed": msgspec.msgpack.encode(state), "judged_at": timezone.now()}
+    objects = _timeless(observation)
+    if previous.observation is None or _timeless(previous.observation) != objects:
+        values["objects_packed"] = zlib.compress(msgspec.msgpack.encode(objects), level=1)
+    if not StoredObservation.objects.filter(cluster=cluster).update(**values):
+        StoredObservation.objects.create(cluster=cluster, **values)
+
+
+def _timeless(observation: Observation) -> Observation:
+    return replace(observation, observed_at=LONG_AGO, cluster_time=LONG_AGO)
+
+
+# A preview asks for the same one at every keystroke, and a poll asks twice.
+@lru_cache(maxsize=2)
+def _unpack(packed: bytes) -> Observation:
+    return msgspec.msgpack.decode(zlib.decompress(packed), type=Observation)

@@ -1,0 +1,33 @@
+"""The database holds what is due, so a lost or doubled message changes nothing."""
+
+import logging
+
+from celery import shared_task
+
+from clusters import polling
+from clusters.history import pruning
+from clusters.kube.errors import ClusterError, InputError
+from clusters.recording.recorder import rejudge_lapsed_waivers
+from clusters.secrets import LostKeyError
+
+logger = logging.getLogger(__name__)
+
+
+@shared_task
+def schedule_polls() -> None:
+    for pk in polling.take_due():
+        poll_cluster.apply_async((pk,), expires=polling.REQUEUE_AFTER.total_seconds() * 2)
+    rejudge_lapsed_waivers()
+
+
+@shared_task
+def poll_cluster(pk: int) -> None:
+    try:
+        polling.poll_if_due(pk)
+    except (ClusterError, InputError, LostKeyError) as error:
+        logger.warning("Cluster %s could not be polled: %s", pk, error)
+
+
+@shared_task
+def prune_history() -> None:
+    pruning.prune()
