@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import yaml
 
@@ -27,10 +27,16 @@ class UnreadableError(InputError):
     """The message goes on from a file's name: "is empty"."""
 
 
-def read_documents(file: IO[bytes], size: int, limit: int, shrink: Shrink = dict) -> list[Any]:
+class Upload(NamedTuple):
+    name: str
+    file: IO[bytes]
+    size: int
+
+
+def read_documents(upload: Upload, limit: int, shrink: Shrink = dict) -> list[Any]:
     """The file's documents, without their null fields. A YAML scalar is always a string."""
     # A pipe has no size, so the read is bounded too.
-    if size > limit or len(data := file.read((size or limit) + 1)) > limit:
+    if upload.size > limit or len(data := upload.file.read((upload.size or limit) + 1)) > limit:
         raise UnreadableError(f"is larger than the limit of {limit // MEGABYTE:,} MB")
 
     def finish(mapping: dict[str, Any]) -> Any:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
-from clusters.kube.documents import MEGABYTE, UnreadableError, read_documents
+from clusters.kube.documents import MEGABYTE, UnreadableError, Upload, read_documents
 from clusters.kube.errors import InputError
 from clusters.kube.observation import Observation
 from clusters.kube.resources import DAEMONSETS, NODES, RESOURCES, Objects, Resource, assemble
@@ -40,12 +40,6 @@ _INT32 = range(-(2**31), 2**31)
 Note = Callable[[str], object]
 
 
-class Upload(NamedTuple):
-    name: str
-    file: IO[bytes]
-    size: int
-
-
 class _Packed(NamedTuple):
     """An object as compact JSON. In a typed list, its kind is known only once the list ends."""
 
@@ -60,6 +54,8 @@ def read_dump(
     paths: Iterable[Path | str | Upload], as_of: datetime | None = None, note: Note = lambda text: None
 ) -> Observation:
     """Reads files, folders and uploads as one observation. `note` hears of anything skipped."""
+    if as_of and not EARLIEST < as_of < LATEST:
+        raise InputError(f"The dump's time must lie between {EARLIEST.year} and {LATEST.year}.")
     dump, names = _Dump(), []
     try:
         for upload in _uploads(paths, note):
@@ -73,7 +69,7 @@ def read_dump(
         raise _refusal(f"No DaemonSets or nodes are in {', '.join(names[:5]) or 'that folder'}")
     if (moment := as_of or dump.newest) is None:
         raise InputError(f"{names[0]} has no timestamps. Give the time at which it was made (--as-of).")
-    return assemble(dump.found, moment, moment, dump.server_version)
+    return assemble(dump.found, moment.astimezone(UTC), moment.astimezone(UTC), dump.server_version)
 
 
 def _refusal(cause: str) -> InputError:
@@ -125,7 +121,7 @@ class _Dump:
 
     def add_file(self, upload: Upload) -> None:
         try:
-            for document in read_documents(upload.file, upload.size, FILE_LIMIT, _pack_if_object):
+            for document in read_documents(upload, FILE_LIMIT, _pack_if_object):
                 self._add(document)
         except (RecursionError, UnicodeError):
             raise UnreadableError("is nested too deeply, or is not valid text") from None

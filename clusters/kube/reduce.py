@@ -21,7 +21,7 @@ from clusters.kube.observation import (
 )
 from clusters.kube.pool_names import POOL_ANNOTATIONS
 
-MESSAGE_LIMIT = 2000
+MESSAGE_LIMIT = 500
 _TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 _NAMESPACE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
 # The API server writes a count in its shortest form: 1000 pods are "1k".
@@ -41,12 +41,19 @@ def node(source: wire.Node, api_version: str) -> Node:
         labels={intern(key): intern(value) for key, value in sorted(meta.labels.items())},
         annotations={key: meta.annotations[key] for key in POOL_ANNOTATIONS if key in meta.annotations},
         taints=source.spec.taints,
-        conditions=source.status.conditions,
+        conditions=tuple(map(_condition, source.status.conditions)),
         info=source.status.node_info,
         cordoned=source.spec.unschedulable,
         deleting=meta.deletion_timestamp is not None,
         max_pods=parse_count(str(source.status.allocatable.pods)),
     )
+
+
+def _condition(source: Condition) -> Condition:
+    """Nearly every node has the same words here, so they are shared."""
+    words = (source.type, source.status, source.reason, source.message[:MESSAGE_LIMIT])
+    kind, status, reason, message = map(intern, words)
+    return Condition(kind, status, reason, message, source.last_transition_time)
 
 
 def parse_count(quantity: str) -> int | None:

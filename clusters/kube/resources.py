@@ -82,7 +82,8 @@ RUNTIME_CLASSES = Resource(
     api_versions=("node.k8s.io/v1", "node.k8s.io/v1beta1"),
     optional=True,
 )
-RESOURCES = (DAEMONSETS, PODS, NODES, REVISIONS, EVENTS, NAMESPACES, RUNTIME_CLASSES)
+# Each comes before those that it refers to.
+RESOURCES = (EVENTS, PODS, DAEMONSETS, REVISIONS, NODES, NAMESPACES, RUNTIME_CLASSES)
 
 
 def assemble(

@@ -1,11 +1,14 @@
 """The few fields of Kubernetes' JSON that Everynode reads. The decoder skips the rest unbuilt."""
 
 from datetime import datetime
+from typing import Generic, TypeVar
 
 import msgspec
 from msgspec import field
 
 from clusters.kube.observation import AffinityTerm, Condition, DaemonSetStatus, NodeInfo, Taint, Toleration
+
+_T = TypeVar("_T")
 
 
 class Wire(msgspec.Struct, frozen=True, gc=False, rename="camel"):
@@ -232,6 +235,35 @@ class RuntimeScheduling(Wire, frozen=True):
 class RuntimeClass(Wire, frozen=True):
     metadata: Meta
     scheduling: RuntimeScheduling = RuntimeScheduling()
+
+
+class ListMeta(Wire, frozen=True):
+    resource_version: str = ""
+    next_page: str = field(default="", name="continue")
+
+
+class Page(Wire, Generic[_T], frozen=True):
+    # Neither has a default: some other JSON must not pass for an empty list.
+    metadata: ListMeta
+    items: list[_T] | None
+
+
+class WatchEvent(Wire, frozen=True):
+    type: str
+    object: msgspec.Raw
+
+
+class Bookmark(Wire, frozen=True):
+    metadata: BriefMeta
+
+
+class Status(Wire, frozen=True):
+    code: int = 0
+    message: str = ""
+
+
+class Version(Wire, frozen=True):
+    git_version: str
 
 
 def without_nul(body: bytes) -> bytes:

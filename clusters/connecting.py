@@ -1,0 +1,129 @@
+"""Adds clusters, from kubeconfigs and from dumps, and opens connections to them."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from django.db import transaction
+from django.utils import timezone
+
+from clusters.analysis.wording import count
+from clusters.kube.api import KubeApi
+from clusters.kube.connection import Connection, in_cluster
+from clusters.kube.documents import Upload
+from clusters.kube.dump import Note, read_dump
+from clusters.kube.errors import ClusterError, InputError
+from clusters.kube.kubeconfig import refreshed
+from clusters.models import Cluster
+from clusters.recording.recorder import record
+from clusters.secrets import LostKeyError, seal, unseal
+
+NAME_LIMIT = 253
+# For everything done with one open connection, such as a whole poll.
+CONNECTION_SECONDS = 600
+
+
+class Connected(NamedTuple):
+    cluster: Cluster
+    # "Added", "Updated" or "Replaced".
+    outcome: str
+
+
+def open_api(cluster: Cluster, seconds: float = CONNECTION_SECONDS) -> KubeApi:
+    """Use it in a `with` block."""
+    if not cluster.is_live:
+        raise ClusterError("dump", f"{cluster.name} is an imported dump, which has no API server to reach.")
+    if cluster.source == Cluster.Source.IN_CLUSTER:
+        return KubeApi(in_cluster(), seconds)
+    try:
+        stored = msgspec.json.decode(unseal(cluster.sealed_connection), type=Connection)
+    except LostKeyError as error:
+        raise ClusterError("credentials", str(error)) from None
+    return KubeApi(refreshed(stored), seconds)
+
+
+def connect_all(connections: Mapping[str, Connection], source: str, replace: bool = False) -> list[Connected]:
+    """Adds or updates a cluster under each name: all of them, or none."""
+    with transaction.atomic():
+        return [connect(name, connection, source, replace) for name, connection in connections.items()]
+
+
+@transaction.atomic
+def connect(name: str, connection: Connection, source: str, replace: bool = False) -> Connected:
+    cluster = Cluster.objects.select_for_update().filter(name=check_name(name)).first()
+    if cluster is None:
+        cluster, outcome = Cluster(name=name), "Added"
+    elif not (difference := differs(cluster, connection)):
+        outcome = "Updated"
+    elif replace:
+        outcome = "Replaced"
+        # Leave to change one cluster is not leave to change another.
+        cluster.allow_changes = cluster.is_recording = False
+        cluster.error_kind = "replaced"
+        cluster.error = "This name now stands for another cluster, which has not been polled yet."
+    else:
+        raise InputError(f"{difference} Give this one another name, or replace that one (--replace).")
+    cluster.source, cluster.server, cluster.ca_fingerprint = source, connection.server, connection.fingerprint
+    cluster.sealed_connection = seal(msgspec.json.encode(connection))
+    cluster.next_poll_at, cluster.queued_at, cluster.failures = timezone.now(), None, 0
+    cluster.save()
+    return Connected(cluster, outcome)
+
+
+def differs(cluster: Cluster, connection: Connection) -> str:
+    """A sentence if the connection leads to some other cluster than this one, else ""."""
+    if not cluster.is_live:
+        return f"“{cluster.name}” is already the name of an imported dump."
+    if cluster.server != connection.server:
+        return f"“{cluster.name}” is already the name of the cluster at {cluster.server}."
+    if cluster.ca_fingerprint != connection.fingerprint:
+        return f"“{cluster.name}” is already the name of a cluster with another certificate authority."
+    return ""
+
+
+def import_dump(
+    name: str,
+    paths: Iterable[Path | str | Upload],
+    as_of: datetime | None = None,
+    note: Note = lambda text: None,
+) -> Cluster:
+    """Records the files as one observation. If they are refused, nothing changes."""
+    check_name(name)
+    observation = read_dump(paths, as_of, note)
+    cluster, created = Cluster.objects.get_or_create(name=name, defaults={"source": Cluster.Source.DUMP})
+    if cluster.is_live:
+        raise InputError(f"“{name}” is a cluster that is polled. Give the dump another name.")
+    try:
+        recorded = record(cluster, observation)
+    except BaseException:
+        # Not one transaction: the recorder must take its own lock before the database's.
+        if created:
+            cluster.delete()
+        raise
+    if not recorded:
+        raise InputError(
+            f"“{name}” already has newer data than this dump, which is from {_utc(observation.observed_at)}. "
+            "Give it another name, or a later time (--as-of)."
+        )
+    return cluster
+
+
+def describe_import(cluster: Cluster) -> str:
+    daemonsets = cluster.daemonsets.filter(removed_at=None).count()
+    contents = f"{count(cluster.node_count, 'node')} and {count(daemonsets, 'DaemonSet')}"
+    lack = f" The dump has no {', '.join(cluster.missing)}." if cluster.missing else ""
+    return f"Recorded {cluster.name} as of {_utc(cluster.observed_at)}: {contents}.{lack}"
+
+
+def check_name(name: str) -> str:
+    if not 0 < len(name) <= NAME_LIMIT or not name.isprintable() or name != name.strip():
+        raise InputError(
+            f"A cluster's name is 1 to {NAME_LIMIT} printable characters, with no space at either end."
+        )
+    return name
+
+
+def _utc(moment: datetime | None) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"

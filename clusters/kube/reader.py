@@ -1,0 +1,159 @@
+"""Reads a whole cluster into an Observation: by listing it, or by resuming the last read's watches."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
+
+from clusters.kube.api import KubeApi
+from clusters.kube.errors import ClusterError
+from clusters.kube.observation import Cursor, Observation
+from clusters.kube.resources import EVENTS, RESOURCES, Objects, Resource, assemble
+from clusters.kube.watch import Copy, catch_up, ordinal
+from clusters.kube.wire import Page, Version, Wire
+
+RECONCILE_AFTER = timedelta(minutes=30)
+LIST_ATTEMPTS = 3
+# The Date header is in whole seconds, and takes a while to arrive.
+CLOCK_TOLERANCE_SECONDS = 3
+
+_T = TypeVar("_T")
+
+
+class _HistoryLostError(Exception):
+    """The server cannot say what has changed since the cursor."""
+
+
+def read_cluster(
+    api: KubeApi, previous: Observation | None = None, cursor: Cursor | None = None
+) -> tuple[Observation, Cursor]:
+    """All of it or a ClusterError, never a part. After an error, `api` may be closed."""
+    now = datetime.now(UTC)
+    server_version = read_version(api)
+    offset = api.clock_offset if abs(api.clock_offset) > CLOCK_TOLERANCE_SECONDS else 0
+    known = {each: {kept.uid: kept for kept in getattr(previous, each.field, ())} for each in RESOURCES}
+    copies, listed_at = None, now
+    if previous and cursor and abs(now - cursor.listed_at) < RECONCILE_AFTER:
+        try:
+            copies, listed_at = _resume(api, known, cursor), cursor.listed_at
+        except _HistoryLostError:
+            copies = None
+    if copies is None:
+        copies = _side_by_side(api, RESOURCES, lambda resource: _list(api, resource, known[resource]))
+    found = {copy.resource: copy.objects for copy in copies}
+    versions = {copy.resource.plural: copy.version for copy in copies}
+    observation = assemble(found, now, now + timedelta(seconds=offset), server_version)
+    return observation, Cursor(listed_at, versions)
+
+
+def read_version(api: KubeApi) -> str:
+    try:
+        return api.fetch(Version, "/version", {}).git_version
+    except ClusterError as error:
+        if error.kind != "forbidden":
+            raise
+        return ""
+
+
+def head(api: KubeApi, resource: Resource) -> tuple[str, str]:
+    """The API version that serves the resource, and its resourceVersion at this moment."""
+
+    def ask(api_version: str) -> tuple[str, str]:
+        page = api.fetch(Page[Wire], resource.path(api_version), {"limit": 1})
+        return api_version, page.metadata.resource_version
+
+    return _first_served(resource, ask)
+
+
+def _resume(api: KubeApi, known: dict[Resource, Objects], cursor: Cursor) -> list[Copy]:
+    # One after another, so that whatever an object refers to is read as of a later moment, and exists.
+    heads = {
+        resource: _unless_optional(resource, lambda each: head(api, each))
+        for resource in RESOURCES
+        if resource.plural in cursor.resource_versions
+    }
+
+    def update(resource: Resource) -> Copy:
+        if found := heads.get(resource):
+            version = cursor.resource_versions[resource.plural]
+            copy = Copy(resource, found[0], dict(known[resource]), version)
+            if _follow(api, copy, ordinal(found[1])):
+                return copy
+        return _list(api, resource, known[resource])
+
+    return _side_by_side(api, [each for each in RESOURCES if heads.get(each, True)], update)
+
+
+def _follow(api: KubeApi, copy: Copy, target: int | None) -> bool:
+    """False if the resource has to be listed instead."""
+    if target is None or (version := ordinal(copy.version)) is None:
+        return False
+    if target < version:
+        # etcd was restored. A watch from a version yet to come would say nothing, and raise no error.
+        raise _HistoryLostError
+    try:
+        return catch_up(api, copy, target)
+    except ClusterError as error:
+        # Events expire in the ordinary way. Otherwise the server may have restarted on other data.
+        if error.kind == "gone" and copy.resource is not EVENTS:
+            raise _HistoryLostError from None
+        if error.kind in ("timeout", "busy"):
+            raise
+        return False
+
+
+def _list(api: KubeApi, resource: Resource, known: Objects) -> Copy:
+    shape: Any = Page[resource.wire_type]  # type: ignore[name-defined]
+
+    def read(api_version: str) -> Copy:
+        copy = Copy(resource, api_version, {}, "")
+        for page in api.pages(shape, copy.path, {"fieldSelector": resource.field_selector}):
+            copy.version = copy.version or page.metadata.resource_version
+            for source in page.items or ():
+                copy.put(source, known)
+        return copy
+
+    for _ in range(LIST_ATTEMPTS - 1):
+        try:
+            return _first_served(resource, read)
+        except ClusterError as error:
+            # The continue token expired. The one offered in its place would give an inconsistent list.
+            if error.kind != "gone":
+                raise
+    return _first_served(resource, read)
+
+
+def _first_served(resource: Resource, read: Callable[[str], _T]) -> _T:
+    for api_version in resource.api_versions[:-1]:
+        try:
+            return read(api_version)
+        except ClusterError as error:
+            if error.kind != "not-found":
+                raise
+    return read(resource.api_versions[-1])
+
+
+def _unless_optional(resource: Resource, read: Callable[[Resource], _T]) -> _T | None:
+    try:
+        return read(resource)
+    except ClusterError:
+        if not resource.optional:
+            raise
+        return None
+
+
+def _side_by_side(
+    api: KubeApi, resources: Iterable[Resource], read: Callable[[Resource], Copy]
+) -> list[Copy]:
+    with ThreadPoolExecutor(len(RESOURCES), "read") as pool:
+        reads = [pool.submit(_unless_optional, resource, read) for resource in resources]
+        try:
+            for finished in as_completed(reads):
+                finished.result()
+        except _HistoryLostError:
+            raise
+        except BaseException:
+            # The read has failed, so the others need not finish.
+            api.close()
+            raise
+    return [copy for finished in reads if (copy := finished.result())]

@@ -1,0 +1,88 @@
+"""Brings one resource's objects up to date, with a short watch from where the last read ended."""
+
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from clusters.kube.api import KubeApi, decode
+from clusters.kube.errors import ClusterError
+from clusters.kube.resources import Objects, Resource
+from clusters.kube.wire import Bookmark, Status, WatchEvent
+
+# The shortest that the API allows.
+WATCH_SECONDS = 1
+# A watch that was silent for this long before its time-out had nothing more to send.
+IDLE_SECONDS = 0.5
+# Past this many watches, the backlog is so long that a list is cheaper.
+ROUNDS = 5
+
+
+@dataclass
+class Copy:
+    """Our copy of one resource, as of one resourceVersion."""
+
+    resource: Resource
+    api_version: str
+    objects: Objects
+    version: str
+
+    @property
+    def path(self) -> str:
+        return self.resource.path(self.api_version)
+
+    def put(self, source: Any, known: Objects) -> None:
+        """Keeps the known object if it is equal, so that later steps can tell no change by identity."""
+        uid = source.metadata.key
+        if (kept := self.resource.reduce(source, self.api_version)) is None:
+            self.objects.pop(uid, None)
+        else:
+            self.objects[uid] = before if (before := known.get(uid)) == kept else kept
+
+
+def catch_up(api: KubeApi, copy: Copy, target: int) -> bool:
+    """Applies every change up to the resourceVersion `target`. False if it could not be sure of that."""
+    return any(int(copy.version) >= target or _watch(api, copy, target) for _ in range(ROUNDS))
+
+
+def _watch(api: KubeApi, copy: Copy, target: int) -> bool:
+    query = {
+        "watch": "true",
+        "resourceVersion": copy.version,
+        "timeoutSeconds": WATCH_SECONDS,
+        "allowWatchBookmarks": "true",
+        "fieldSelector": copy.resource.field_selector,
+    }
+    started = heard = time.monotonic()
+    with closing(api.stream(copy.path, query)) as lines:
+        for line in lines:
+            # A busy resource is never idle, but it soon passes the target.
+            if _apply(decode(line, WatchEvent), copy, target):
+                return True
+            heard = time.monotonic()
+    # The version stays at the last change seen, so even a wrong guess here loses nothing for good.
+    ended = time.monotonic()
+    return ended - started >= WATCH_SECONDS and ended - heard >= IDLE_SECONDS
+
+
+def _apply(event: WatchEvent, copy: Copy, target: int) -> bool:
+    """True once the target is reached. Later changes are left for the next read."""
+    body = bytes(event.object)
+    if event.type == "ERROR":
+        code = decode(body, Status).code
+        raise ClusterError("gone" if code == 410 else "server", f"A watch ended with status {code}.", code)
+    source: Any = decode(body, Bookmark if event.type == "BOOKMARK" else copy.resource.wire_type)
+    if (version := ordinal(source.metadata.resource_version)) is None:
+        raise ClusterError("gone", "A watch gave a resourceVersion that is not a number.")
+    if version <= target:
+        if event.type == "DELETED":
+            copy.objects.pop(source.metadata.key, None)
+        elif event.type != "BOOKMARK":
+            copy.put(source, copy.objects)
+    copy.version = str(min(version, target))
+    return version >= target
+
+
+def ordinal(version: str) -> int | None:
+    """The versions of one resource are ordered numbers on any server backed by etcd or kine."""
+    return int(version) if version.isascii() and version.isdigit() and len(version) < 40 else None

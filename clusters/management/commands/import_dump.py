@@ -1,0 +1,32 @@
+from argparse import ArgumentParser
+from datetime import UTC, datetime
+from typing import Any
+
+from clusters.connecting import describe_import, import_dump
+from clusters.kube.errors import InputError
+from clusters.management.base import EverynodeCommand
+
+
+class Command(EverynodeCommand):
+    help = "Records the output of kubectl get -o json or -o yaml, for a cluster that cannot be reached."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("cluster", metavar="CLUSTER", help="Its name. A new one adds a cluster.")
+        parser.add_argument("paths", nargs="+", metavar="PATH", help="Files, or folders of them.")
+        parser.add_argument(
+            "--as-of",
+            metavar="TIME",
+            help="When it was made, in ISO 8601 (UTC if no zone). Default: its newest timestamp.",
+        )
+
+    def handle(self, *args: Any, cluster: str, paths: list[str], as_of: str | None, **options: Any) -> None:
+        moment = None if as_of is None else _parse_time(as_of)
+        self.stdout.write(describe_import(import_dump(cluster, paths, moment, note=self.stderr.write)))
+
+
+def _parse_time(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"--as-of needs a time such as 2026-12-25T17:00:00Z, not “{text}”.") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
