@@ -5,6 +5,7 @@ from typing import NamedTuple
 from django import template
 from django.template import RequestContext
 
+from clusters.liveness import polling_stopped
 from clusters.models import Cluster
 
 register = template.Library()
@@ -57,6 +58,11 @@ def navigation(context: RequestContext) -> dict[str, object]:
     exact = [link for link in links if link.url_name == page]
     related = [link for link in reversed(links) if any(mark in page for mark in link.marks)]
     return {"groups": groups.items(), "current": next(iter(exact + related), None)}
+
+
+@register.inclusion_tag("partials/polling_banner.html")
+def polling_banner() -> dict[str, object]:
+    return {"stopped": polling_stopped()}
 
 
 @register.inclusion_tag("partials/data_age.html")

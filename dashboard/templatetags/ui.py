@@ -1,5 +1,7 @@
 """The small parts that every page uses: badges, icons, times and sorting."""
 
+import re
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from itertools import pairwise
 
@@ -7,8 +9,12 @@ from django import template
 from django.template import RequestContext
 from django.template.defaulttags import querystring
 from django.templatetags.static import static
+from django.urls import reverse
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import escape, format_html
+from django.utils.safestring import mark_safe
+
+from clusters.analysis.wording import count
 
 register = template.Library()
 
@@ -19,6 +25,29 @@ _NOTHING = "—"
 @register.filter
 def words(code: str) -> str:
     return code.replace("_", " ").replace("-", " ")
+
+
+@register.filter
+def counted(number: int, noun: str) -> str:
+    return count(number, noun)
+
+
+@register.filter
+def with_code(text: str) -> str:
+    """Sets what stands between backticks as code."""
+    return mark_safe(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
+@register.filter
+def pairs(labels: Mapping[str, str]) -> list[str]:
+    return [f"{key}={value}" for key, value in sorted(labels.items())]
+
+
+@register.simple_tag(takes_context=True)
+def tab(context: RequestContext, label: str, url_name: str, *args: int, **query: int) -> str:
+    path = reverse(url_name, args=args)
+    current = mark_safe(' aria-current="page"') if path == context.request.path else ""
+    return format_html('<a href="{}"{}>{}</a>', reverse(url_name, args=args, query=query), current, label)
 
 
 @register.simple_tag
@@ -77,8 +106,15 @@ def moment(at: datetime | None) -> str:
 
 @register.simple_tag(takes_context=True)
 def sort_header(context: RequestContext, label: str, key: str, css_class: str = "") -> str:
-    """A column heading that sorts by `key`. The context's `sort` is the present order."""
+    """A column heading that sorts by `key`. The context's `sort` is the present order, if it has a choice."""
+    if "sort" not in context:
+        return format_html('<th class="{}">{}</th>', css_class, label)
     direction = {key: "ascending", f"-{key}": "descending"}.get(context["sort"])
     href = querystring(context, sort=f"-{key}" if direction == "ascending" else key, page=None)
     sorted_by = format_html(' aria-sort="{}"', direction) if direction else ""
     return format_html('<th class="{}"{}><a href="{}">{}</a></th>', css_class, sorted_by, href, label)
+
+
+@register.simple_tag(takes_context=True)
+def page_url(context: RequestContext, parameter: str, number: int) -> str:
+    return querystring(context, None, **{parameter or "page": number})

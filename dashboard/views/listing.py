@@ -1,13 +1,14 @@
 """Sorting and paging, both of which live in the URL."""
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from django.core.paginator import Page, Paginator
-from django.db.models import QuerySet
+from django.db.models import Case, Model, QuerySet, When
 from django.http import HttpRequest
 
 PAGE_SIZE = 50
+_Model = TypeVar("_Model", bound=Model)
 
 
 def paginate(request: HttpRequest, rows: QuerySet[Any] | Sequence[Any], size: int = PAGE_SIZE) -> Page[Any]:
@@ -18,3 +19,13 @@ def chosen_sort(request: HttpRequest, keys: Collection[str], default: str) -> st
     """One of `keys`, with "-" before it for descending order."""
     sort = request.GET.get("sort", "")
     return sort if sort.removeprefix("-") in keys else default
+
+
+def rank(field: str, worst_first: Iterable[str]) -> Case:
+    """An expression to order rows by."""
+    return Case(*(When(**{field: value}, then=place) for place, value in enumerate(worst_first)))
+
+
+def in_order(rows: QuerySet[_Model], sort: str, orders: Mapping[str, Any], *ties: str) -> QuerySet[_Model]:
+    column = orders[sort.removeprefix("-")]
+    return rows.order_by(column.desc() if sort.startswith("-") else column.asc(), *ties)

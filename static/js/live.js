@@ -11,7 +11,14 @@
     beforeAttributeUpdated: (name) => name !== "open",
   });
 
-  document.addEventListener("input", ({ target }) => target.form?.setAttribute("data-edited", ""));
+  // Filters are sent as they are typed, so the server's copy of them is the one to show.
+  document.addEventListener("input", ({ target }) => {
+    if (target.form?.id !== "filters") target.form?.setAttribute("data-edited", "");
+  });
+  document.addEventListener("htmx:configRequest", ({ target, detail }) => {
+    if (target.id !== "filters") return;
+    for (const [name, value] of [...detail.formData]) if (!value) detail.formData.delete(name);
+  });
 
   document.addEventListener("htmx:beforeRequest", (event) => {
     if (event.target === poller && document.hidden) event.preventDefault();

@@ -1,0 +1,1 @@
+"""Stored rows, arranged for a page. Each display is bounded, however large the cluster."""

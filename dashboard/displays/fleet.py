@@ -1,0 +1,84 @@
+"""Every cluster in a line, worst first."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from django.db.models import Count
+
+from clusters.analysis.vocabulary import Health, Severity
+from clusters.analysis.wording import agree, count, listing
+from clusters.models import Cluster, DaemonSet, Finding
+from dashboard.displays.health import NEEDS_ATTENTION
+
+_HEALTH_RANK = {health: place for place, health in enumerate(Health)}
+
+
+class Agent(NamedTuple):
+    pk: int
+    subject: str
+    health: Health
+
+
+@dataclass
+class ClusterLine:
+    cluster: Cluster
+    agents: list[Agent] = field(default_factory=list)
+    findings: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def troubled(self) -> int:
+        return sum(agent.health in NEEDS_ATTENTION for agent in self.agents)
+
+    @property
+    def severities(self) -> list[tuple[Severity, int]]:
+        return [(severity, self.findings[severity]) for severity in Severity if self.findings[severity]]
+
+    @property
+    def badness(self) -> tuple[int, ...]:
+        counts = self.findings
+        return self.cluster.is_unknown, counts[Severity.CRITICAL], self.troubled, counts[Severity.WARNING]
+
+
+def cluster_lines(clusters: Iterable[Cluster]) -> list[ClusterLine]:
+    lines = {cluster.pk: ClusterLine(cluster) for cluster in clusters}
+    unknown = {pk for pk, line in lines.items() if line.cluster.is_unknown}
+    daemonsets = DaemonSet.objects.current().filter(cluster__in=lines)
+    for owner, pk, namespace, name, judged in daemonsets.values_list(
+        "cluster", "pk", "namespace", "name", "judged_health"
+    ):
+        health = Health.UNKNOWN if owner in unknown else Health(judged)
+        lines[owner].agents.append(Agent(pk, f"{namespace}/{name}", health))
+    findings = Finding.objects.open().unsilenced().filter(cluster__in=lines)
+    for owner, severity, number in findings.values_list("cluster", "severity").annotate(Count("pk")):
+        lines[owner].findings[severity] = number
+    for line in lines.values():
+        line.agents.sort(key=lambda agent: (_HEALTH_RANK[agent.health], agent.subject))
+    return sorted(lines.values(), key=lambda line: line.badness, reverse=True)
+
+
+def totals(lines: list[ClusterLine]) -> dict[str, int]:
+    return {
+        "clusters": len(lines),
+        "unknown": sum(line.cluster.is_unknown for line in lines),
+        "daemonsets": sum(len(line.agents) for line in lines),
+        "troubled": sum(line.troubled for line in lines),
+        "nodes": sum(line.cluster.node_count for line in lines),
+        "down": sum(line.cluster.down_count for line in lines),
+        **{severity.value: sum(line.findings[severity] for line in lines) for severity in Severity},
+    }
+
+
+def headline(sums: dict[str, int]) -> str:
+    unknown, troubled = sums["unknown"], sums["troubled"]
+    sentences = []
+    if unknown:
+        sentences.append(f"The health of {count(unknown, 'cluster')} is unknown.")
+    if troubled:
+        of_all = f"{troubled:,} of {count(sums['daemonsets'], 'DaemonSet')}"
+        sentences.append(f"{of_all} {agree(troubled, 'is', 'are')} stalled, degraded or unknown.")
+    nouns = {Severity.CRITICAL: "critical finding", Severity.WARNING: "warning"}
+    if findings := [count(sums[severity], noun) for severity, noun in nouns.items() if sums[severity]]:
+        sentences.append(f"Open: {listing(findings)}.")
+    return " ".join(sentences) or "No DaemonSet is stalled or degraded."

@@ -1,0 +1,98 @@
+"""Which nodes a list, an export or the inventory is about."""
+
+from collections import Counter
+from functools import cached_property
+
+from django import forms
+from django.db.models import F, Q, QuerySet
+from django.http import QueryDict
+
+from clusters.analysis.vocabulary import State
+from clusters.models import Cluster, DaemonSet, Finding, Node, NodeState
+from dashboard.displays.inventory import ATTRIBUTES, IDENTIFIERS, UNSET, tally
+from dashboard.forms.filters import SEARCH_LIMIT, Filters, choice, containing
+
+_OPTIONS_SHOWN = 60
+_SEARCHED = ("name", *ATTRIBUTES, *IDENTIFIERS)
+_STATUSES = {"ready": Q(ready=True), "not_ready": Q(ready=False), "cordoned": Q(cordoned=True)}
+_ELIGIBLE = ~Q(state__in=[State.EXCLUDED, State.NODE_DOWN])
+# The nodes behind each of a DaemonSet's numbers that is not simply a state.
+_GROUPS = {
+    "covered": _ELIGIBLE & Q(covered=True),
+    "not_covered": _ELIGIBLE & Q(covered=False),
+    "eligible": _ELIGIBLE,
+    "desired": Q(desired=True),
+    "available": Q(desired=True, covered=True),
+    "unavailable": Q(desired=True, covered=False),
+    "updated": Q(desired=True, revision=F("daemonset__revision_hash")),
+}
+
+
+class NodeFilters(Filters):
+    status = choice(_STATUSES, "Status")
+    daemonset = forms.ModelChoiceField(DaemonSet.objects.all(), label="DaemonSet", required=False)
+    state = choice([*State, *_GROUPS], "State")
+    finding = forms.ModelChoiceField(Finding.objects.all(), required=False)
+
+    search_hint = "Search by name, kernel, image, version or ID"
+    menu_names: tuple[str, ...] = (
+        "cluster",
+        "pool",
+        "status",
+        "kernel_version",
+        "os_image",
+        "kubelet_version",
+    )
+
+    def __init__(self, query: QueryDict) -> None:
+        super().__init__(query)
+        if "daemonset" in self.chosen:
+            self.menu_names = ("state", *self.menu_names[1:])
+        else:
+            self.chosen.pop("state", None)
+
+    def full_clean(self) -> None:
+        for name, label in ATTRIBUTES.items():
+            self.fields[name] = forms.CharField(label=label, required=False, max_length=SEARCH_LIMIT)
+        super().full_clean()
+
+    @property
+    def one_cluster(self) -> Cluster | None:
+        """The cluster that every listed node is in, if the filters say."""
+        owner = self.chosen.get("daemonset") or self.chosen.get("finding")
+        return self.chosen.get("cluster") or (owner.cluster if owner else None)
+
+    @cached_property
+    def _in_use(self) -> dict[str, Counter[str]]:
+        nodes = Node.objects.current()
+        scope = nodes.filter(cluster=self.one_cluster) if self.one_cluster else nodes
+        return tally(scope, [name for name in self.menu_names if name in ATTRIBUTES])
+
+    def options(self, name: str) -> list[tuple[str, str]]:
+        if name not in ATTRIBUTES:
+            return super().options(name)
+        values = {value for value, _ in self._in_use[name].most_common(_OPTIONS_SHOWN)}
+        return [(value, value) for value in sorted(values | {self.chosen.get(name, "")}) if value]
+
+    def states(self) -> QuerySet[NodeState]:
+        state = self.chosen.get("state")
+        wanted = _GROUPS.get(state, Q(state=state)) if state else Q()
+        return NodeState.objects.filter(wanted, daemonset=self.chosen["daemonset"])
+
+    def nodes(self) -> QuerySet[Node]:
+        chosen = self.chosen
+        nodes = Node.objects.current().filter(
+            self.exactly("cluster"),
+            containing(chosen.get("q", ""), *_SEARCHED),
+            _STATUSES.get(chosen.get("status", ""), Q()),
+            **{name: "" if chosen[name] == UNSET else chosen[name] for name in ATTRIBUTES if name in chosen},
+        )
+        if finding := chosen.get("finding"):
+            nodes = nodes.filter(cluster=finding.cluster_id, name__in=finding.nodes)
+        if "daemonset" in chosen:
+            nodes = nodes.filter(pk__in=self.states().values("node"))
+        return nodes
+
+
+class InventoryFilters(NodeFilters):
+    menu_names = ("cluster", "pool")

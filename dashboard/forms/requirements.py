@@ -1,0 +1,62 @@
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet
+from django.http import QueryDict
+
+from clusters.models import Cluster, Requirement, Waiver
+from dashboard.forms.expiry import expiry_field
+
+
+class SubjectsField(forms.CharField):
+    """A list of namespace/name, typed with any spaces, commas or line breaks between them."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return list(dict.fromkeys(super().clean(value).replace(",", " ").split()))
+
+
+class RequirementForm(forms.ModelForm):  # type: ignore[type-arg]
+    daemonsets = SubjectsField(
+        label="DaemonSets",
+        max_length=4000,
+        widget=forms.Textarea({"rows": 3, "class": "mono", "placeholder": "agents/log-shipper"}),
+        help_text="One namespace/name on each line. List every variant: any one of them covers a node.",
+    )
+
+    class Meta:
+        model = Requirement
+        fields = ["name", "daemonsets", "node_selector", "all_clusters", "clusters"]
+        labels = {"all_clusters": "In every cluster, including those added later", "clusters": "Or only in"}
+        widgets = {
+            "node_selector": forms.TextInput({"placeholder": "kubernetes.io/os=linux"}),
+            "clusters": forms.SelectMultiple({"size": 6}),
+        }
+
+    def clean(self) -> None:
+        super().clean()
+        everywhere, chosen = self.cleaned_data.get("all_clusters"), self.cleaned_data.get("clusters")
+        if bool(everywhere) == bool(chosen) and "clusters" not in self.errors:
+            self.add_error("clusters", "Either tick “In every cluster” or choose clusters here.")
+
+
+class WaiverForm(forms.ModelForm):  # type: ignore[type-arg]
+    reason = forms.CharField(max_length=500)
+    expires_at = expiry_field("30 days")
+
+    class Meta:
+        model = Waiver
+        fields = ["cluster", "node_selector", "owner", "reason", "expires_at"]
+        help_texts = {"owner": "Who answers for this gap."}
+        widgets = {"node_selector": forms.TextInput}
+
+    def __init__(self, data: QueryDict | None, requirement: Requirement, initial: dict[str, Any]) -> None:
+        super().__init__(data, instance=Waiver(requirement=requirement), initial=initial)
+        self.initial.pop("expires_at")
+        self.fields["cluster"] = forms.ModelChoiceField(clusters_under(requirement))
+
+
+def clusters_under(requirement: Requirement) -> QuerySet[Cluster]:
+    return Cluster.objects.all() if requirement.all_clusters else requirement.clusters.all()

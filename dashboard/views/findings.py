@@ -1,0 +1,133 @@
+from django.contrib import messages
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from clusters.analysis.vocabulary import SubjectKind
+from clusters.models import Cluster, Finding, Node, Silence
+from clusters.recording.findings import open_unreachable_findings
+from dashboard.displays.health import finding_rows
+from dashboard.forms.filters import FindingFilters
+from dashboard.forms.findings import HoldForm
+from dashboard.roles import Role, requires
+from dashboard.views.listing import paginate
+
+_NODES_SHOWN = 60
+_EARLIER_SHOWN = 10
+
+
+@requires(Role.VIEWER)
+def finding_list(request: HttpRequest) -> HttpResponse:
+    open_unreachable_findings()
+    filters = FindingFilters(request.GET)
+    context = {
+        "filters": filters,
+        "cluster": filters.chosen.get("cluster"),
+        "has_data": Cluster.objects.exists(),
+        "page": paginate(request, finding_rows(filters.findings())),
+    }
+    return render(request, "findings/list.html", context)
+
+
+@requires(Role.VIEWER)
+def finding_detail(request: HttpRequest, pk: int) -> HttpResponse:
+    return _show(request, get_object_or_404(Finding, pk=pk))
+
+
+def _show(request: HttpRequest, finding: Finding, **refused: HoldForm) -> HttpResponse:
+    names = finding.nodes[:_NODES_SHOWN]
+    present = Node.objects.current().filter(cluster=finding.cluster, name__in=names)
+    node_ids = dict(present.values_list("name", "pk"))
+    spells = Finding.objects.filter(**_problem(finding)).exclude(pk=finding.pk)
+    context = {
+        "finding": finding,
+        "cluster": finding.cluster,
+        "subject_url": _subject_url(finding),
+        "nodes": [(name, node_ids.get(name)) for name in names],
+        "silence": _silences(finding).order_by("expires_at").last(),
+        "spells": finding_rows(spells.order_by("-opened_at"))[:_EARLIER_SHOWN],
+        "acknowledge_form": HoldForm(auto_id="acknowledge_%s"),
+        "silence_form": HoldForm(auto_id="silence_%s"),
+        **refused,
+    }
+    return render(request, "findings/detail.html", context)
+
+
+def _subject_url(finding: Finding) -> str:
+    if finding.daemonset_id:
+        return reverse("daemonset", args=[finding.daemonset_id])
+    match finding.subject_kind:
+        case SubjectKind.REQUIREMENT:
+            return reverse("requirements")
+        case SubjectKind.POOL:
+            return reverse("inventory", query={"cluster": finding.cluster_id, "pool": finding.subject})
+        case SubjectKind.NODE:
+            named = Node.objects.filter(cluster=finding.cluster_id, name=finding.subject).order_by("pk")
+            pk = named.values_list("pk", flat=True).last()
+            return reverse("node", args=[pk]) if pk else ""
+    return reverse("cluster", args=[finding.cluster_id])
+
+
+def _problem(finding: Finding) -> dict[str, object]:
+    """What stays the same when a finding resolves and comes back."""
+    return {"cluster": finding.cluster, "code": finding.code, "subject": finding.subject}
+
+
+def _silences(finding: Finding) -> QuerySet[Silence]:
+    return Silence.objects.filter(expires_at__gt=timezone.now(), **_problem(finding))
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def acknowledge(request: HttpRequest, pk: int) -> HttpResponse:
+    finding = get_object_or_404(Finding, pk=pk)
+    form = HoldForm(request.POST, auto_id="acknowledge_%s")
+    if not form.is_valid():
+        return _show(request, finding, acknowledge_form=form)
+    still_open = Finding.objects.open().filter(pk=pk)
+    if not still_open.update(
+        acknowledged_by=request.user.get_username(),
+        acknowledged_at=timezone.now(),
+        acknowledged_until=form.cleaned_data["until"],
+        acknowledged_reason=form.cleaned_data["reason"],
+    ):
+        messages.info(request, "This finding has resolved, so there is nothing to acknowledge.")
+    return redirect("finding", pk)
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def unacknowledge(request: HttpRequest, pk: int) -> HttpResponse:
+    Finding.objects.filter(pk=pk).update(
+        acknowledged_by="", acknowledged_at=None, acknowledged_until=None, acknowledged_reason=""
+    )
+    return redirect("finding", pk)
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def silence(request: HttpRequest, pk: int) -> HttpResponse:
+    finding = get_object_or_404(Finding, pk=pk)
+    form = HoldForm(request.POST, auto_id="silence_%s")
+    if not form.is_valid():
+        return _show(request, finding, silence_form=form)
+    with transaction.atomic():
+        _silences(finding).delete()
+        Silence.objects.create(
+            reason=form.cleaned_data["reason"],
+            expires_at=form.cleaned_data["until"],
+            created_by=request.user.get_username(),
+            **_problem(finding),
+        )
+    return redirect("finding", pk)
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def unsilence(request: HttpRequest, pk: int) -> HttpResponse:
+    _silences(get_object_or_404(Finding, pk=pk)).delete()
+    return redirect("finding", pk)

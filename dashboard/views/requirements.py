@@ -1,0 +1,89 @@
+from collections import defaultdict
+from collections.abc import Iterable
+
+from django.contrib import messages
+from django.db.models import Prefetch
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from clusters.analysis.vocabulary import Code
+from clusters.models import Cluster, Finding, Requirement, Waiver
+from clusters.recording.recorder import rejudge
+from dashboard.displays.health import finding_rows
+from dashboard.forms.requirements import RequirementForm, WaiverForm, clusters_under
+from dashboard.roles import Role, requires
+from dashboard.views.listing import paginate
+
+_REQUIREMENTS_SHOWN = 10
+
+
+@requires(Role.VIEWER)
+def requirement_list(request: HttpRequest) -> HttpResponse:
+    waivers = Prefetch("waivers", Waiver.objects.select_related("cluster").order_by("-expires_at"))
+    page = paginate(request, Requirement.objects.prefetch_related("clusters", waivers), _REQUIREMENTS_SHOWN)
+    unmet = defaultdict(list)
+    names = [requirement.name for requirement in page]
+    findings = Finding.objects.open().filter(code=Code.REQUIRED_AGENT_MISSING, subject__in=names)
+    for finding in finding_rows(findings.order_by("-node_count", "pk")):
+        unmet[finding.subject].append(finding)
+    fleet = list(Cluster.objects.all())
+    rows = []
+    for requirement in page:
+        scope = fleet if requirement.all_clusters else list(requirement.clusters.all())
+        rows.append((requirement, scope, unmet[requirement.name], sum(each.is_unknown for each in scope)))
+    now = timezone.now()
+    waived = {each.pk for each in page if any(waiver.expires_at > now for waiver in each.waivers.all())}
+    return render(
+        request, "requirements/list.html", {"page": page, "rows": rows, "now": now, "waived": waived}
+    )
+
+
+@requires(Role.OPERATOR)
+def requirement_edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    requirement = None if pk is None else get_object_or_404(Requirement, pk=pk)
+    before = set(clusters_under(requirement)) if requirement else set()
+    suggested = {} if requirement else {name: request.GET.get(name) for name in ("name", "daemonsets")}
+    posted = request.POST if request.method == "POST" else None
+    form = RequirementForm(posted, instance=requirement, initial=suggested)
+    if form.is_valid():
+        saved = form.save()
+        return _changed(request, before | set(clusters_under(saved)), f"Saved “{saved}”.")
+    return render(request, "requirements/form.html", {"form": form, "pk": pk})
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def requirement_delete(request: HttpRequest, pk: int) -> HttpResponse:
+    requirement = get_object_or_404(Requirement, pk=pk)
+    clusters = list(clusters_under(requirement))
+    requirement.delete()
+    return _changed(request, clusters, f"“{requirement}” is no longer required.")
+
+
+@requires(Role.OPERATOR)
+def waiver_new(request: HttpRequest, pk: int) -> HttpResponse:
+    requirement = get_object_or_404(Requirement, pk=pk)
+    suggested = {"owner": request.user.get_username(), "cluster": request.GET.get("cluster")}
+    posted = request.POST if request.method == "POST" else None
+    form = WaiverForm(posted, requirement=requirement, initial=suggested)
+    if form.is_valid():
+        waiver = form.save()
+        return _changed(request, [waiver.cluster], f"Waived {waiver}.")
+    return render(request, "requirements/waiver.html", {"form": form, "requirement": requirement})
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def waiver_delete(request: HttpRequest, pk: int) -> HttpResponse:
+    waiver = get_object_or_404(Waiver, pk=pk)
+    waiver.delete()
+    return _changed(request, [waiver.cluster], f"Removed the waiver of {waiver}.")
+
+
+def _changed(request: HttpRequest, clusters: Iterable[Cluster], message: str) -> HttpResponse:
+    for cluster in clusters:
+        rejudge(cluster)
+    messages.success(request, message)
+    return redirect("requirements")
