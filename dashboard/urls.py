@@ -9,6 +9,9 @@ urlpatterns = [
     path("", include("dashboard.routes.connect")),
     path("", include("dashboard.routes.health")),
     path("", include("dashboard.routes.pools")),
-    path("", include("dashboard.routes.reach")),
+    path("", include("dashboard.routes.reports")),
+    path("", include("dashboard.routes.alerts")),
+    path("", include("dashboard.routes.api")),
+    path("", include("dashboard.routes.status")),
     path("admin/", admin.site.urls),
 ]

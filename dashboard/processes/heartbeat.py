@@ -15,6 +15,10 @@ from clusters.models import Heartbeat
 logger = logging.getLogger(__name__)
 
 INTERVAL_SECONDS = 5
+SILENT_AFTER = timedelta(seconds=3 * INTERVAL_SECONDS)
+BEAT = "beat"
+# Kept by a task, so it shows that the whole way from beat through the broker to a worker is open.
+TICKS = "ticks"
 WORKER_PREFIX = "worker:"
 # Pods get a new name each time, so those that were killed must be forgotten.
 FORGET_WORKERS_AFTER = timedelta(hours=1)
@@ -25,7 +29,7 @@ def _workers() -> QuerySet[Heartbeat]:
 
 
 def any_worker_alive(database: str = "default") -> bool:
-    recently = timezone.now() - timedelta(seconds=3 * INTERVAL_SECONDS)
+    recently = timezone.now() - SILENT_AFTER
     return _workers().using(database).filter(seen_at__gt=recently).exists()
 
 

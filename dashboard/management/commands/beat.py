@@ -3,7 +3,7 @@ from typing import Any
 
 from clusters.management.base import EverynodeCommand
 from dashboard.celery import app
-from dashboard.processes.heartbeat import beating
+from dashboard.processes.heartbeat import BEAT, beating
 from dashboard.schema import require_migrated
 
 
@@ -13,6 +13,6 @@ class Command(EverynodeCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         require_migrated()
         os.environ["CELERY_SKIP_CHECKS"] = "1"
-        with beating("beat"):
+        with beating(BEAT):
             # Due times are in the database, so the scheduler needs no file of its own.
             app.Beat(scheduler="celery.beat:Scheduler", quiet=True).run()

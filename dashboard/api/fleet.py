@@ -1,0 +1,168 @@
+"""Clusters, DaemonSets, nodes and their states, as they are now."""
+
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Field, Query, Router, Status
+from ninja.errors import HttpError
+
+from clusters.analysis.vocabulary import Health, State
+from clusters.documents import explain_daemonset
+from clusters.models import Cluster, DaemonSet, Node, NodeState
+from clusters.models.current import NodeFacts
+from clusters.polling import request_poll
+from dashboard.api import schemas
+from dashboard.api.auth import Token
+from dashboard.api.parameters import Id, InCluster, Page, Paging, Text, narrowed
+from dashboard.reports import documents
+from dashboard.reports.documents import Document, fields
+from dashboard.roles import Role
+
+router = Router(tags=["Fleet"])
+
+
+class ClusterFilter(Paging):
+    name: Text | None = None
+    unknown: bool | None = None
+
+
+class DaemonSetFilter(InCluster):
+    namespace: Text | None = None
+    name: Text | None = None
+    health: Health | None = None
+
+
+class NodeFilter(InCluster):
+    name: Text | None = None
+    pool: Text | None = None
+    ready: bool | None = None
+    architecture: Text | None = None
+    container_runtime_version: Text | None = None
+    kernel_version: Text | None = None
+    kubelet_version: Text | None = None
+    operating_system: Text | None = None
+    os_image: Text | None = None
+
+
+class NodeStateFilter(InCluster):
+    daemonset_id: Id | None = None
+    node_id: Id | None = None
+    pool: Text | None = None
+    state: list[State] = Field([], description="Repeat for several.")
+
+
+@router.get("/clusters", response=Page[schemas.Cluster])
+def list_clusters(request: HttpRequest, query: Query[ClusterFilter]) -> object:
+    rows = narrowed(Cluster.objects.all(), name=query.name)
+    return query.page([row for row in rows if query.unknown in (None, row.is_unknown)], _cluster)
+
+
+@router.get("/clusters/{id}", response=schemas.Cluster)
+def get_cluster(request: HttpRequest, id: Id) -> object:
+    return _cluster(get_object_or_404(Cluster, pk=id))
+
+
+@router.post("/clusters/{id}/poll", response={202: schemas.Cluster}, auth=Token(Role.OPERATOR))
+def poll_cluster(request: HttpRequest, id: Id) -> object:
+    """Asks a worker to poll now. Needs the operator role."""
+    cluster = get_object_or_404(Cluster, pk=id)
+    if not cluster.is_live:
+        raise HttpError(409, "This cluster is an imported dump, so it cannot be polled.")
+    request_poll(cluster)
+    return Status(202, _cluster(cluster))
+
+
+@router.get("/daemonsets", response=Page[schemas.DaemonSet], summary="List DaemonSets")
+def list_daemonsets(request: HttpRequest, query: Query[DaemonSetFilter]) -> object:
+    rows = narrowed(_daemonsets(), cluster=query.cluster_id, namespace=query.namespace, name=query.name)
+    if query.health:
+        unknown = Q(cluster__in=[cluster for cluster in Cluster.objects.all() if cluster.is_unknown])
+        judged = Q(judged_health=query.health)
+        rows = rows.filter(judged | unknown if query.health == Health.UNKNOWN else judged & ~unknown)
+    return query.page(rows.order_by("cluster__name", "namespace", "name"), _daemonset)
+
+
+@router.get("/daemonsets/{id}", response=schemas.DaemonSet, summary="Get DaemonSet")
+def get_daemonset(request: HttpRequest, id: Id) -> object:
+    return _daemonset(get_object_or_404(_daemonsets(), pk=id))
+
+
+@router.get("/daemonsets/{id}/explain", response=schemas.Object, summary="Explain DaemonSet")
+def explain(request: HttpRequest, id: Id) -> object:
+    """Every node's state, as `everynode explain --format json` prints it for one DaemonSet."""
+    return explain_daemonset(get_object_or_404(_daemonsets(), pk=id))
+
+
+@router.get("/nodes", response=Page[schemas.Node])
+def list_nodes(request: HttpRequest, query: Query[NodeFilter]) -> object:
+    exact = query.model_dump(exclude=set(InCluster.model_fields))
+    rows = narrowed(_nodes(), cluster=query.cluster_id, **exact)
+    return query.page(rows.order_by("cluster__name", "name"), _node)
+
+
+@router.get("/nodes/{id}", response=schemas.Node)
+def get_node(request: HttpRequest, id: Id) -> object:
+    return _node(get_object_or_404(_nodes(), pk=id))
+
+
+@router.get("/node-states", response=Page[schemas.NodeState])
+def list_node_states(request: HttpRequest, query: Query[NodeStateFilter]) -> object:
+    """One for each DaemonSet on each node."""
+    rows = narrowed(
+        NodeState.objects.prefetch_related("daemonset__cluster", "node"),
+        daemonset__cluster=query.cluster_id,
+        daemonset=query.daemonset_id,
+        node=query.node_id,
+        node__pool=query.pool,
+        state__in=query.state or None,
+    )
+    return query.page(rows.order_by("daemonset_id", "node_id"), _node_state)
+
+
+def node_facts(row: NodeFacts) -> Document:
+    copied = fields(row, "ready", "cordoned", "labels", "taints", "conditions")
+    return copied | {"pool": row.pool or None, "nodeInfo": row.node_info}
+
+
+def _daemonsets() -> QuerySet[DaemonSet]:
+    return DaemonSet.objects.current().select_related("cluster")
+
+
+def _nodes() -> QuerySet[Node]:
+    return Node.objects.current().prefetch_related("cluster")
+
+
+def _cluster(row: Cluster) -> Document:
+    copied = fields(
+        row, "id", "source", "server_version", "node_count", "down_count", "missing", "allow_changes"
+    )
+    return documents.cluster(row) | copied | {"unknown": row.is_unknown}
+
+
+def _daemonset(row: DaemonSet) -> Document:
+    return documents.daemonset(row) | {
+        "id": row.pk,
+        "cluster": row.cluster.name,
+        "observed_at": row.cluster.observed_at,
+        "states": row.state_counts,
+        "images": row.images,
+        "blocking_nodes": row.blocking_nodes,
+        "suspects": row.suspects,
+    }
+
+
+def _node(row: Node) -> Document:
+    place = {"id": row.pk, "name": row.name, "cluster": row.cluster.name, "stale": row.cluster.is_unknown}
+    return place | node_facts(row)
+
+
+def _node_state(row: NodeState) -> Document:
+    copied = fields(
+        row, "daemonset_id", "node_id", "state", "desired", "covered", "reason", "detail", "since"
+    )
+    return copied | {
+        "cluster": row.daemonset.cluster.name,
+        "daemonset": row.daemonset.subject,
+        "node": row.node.name,
+        "stale": row.daemonset.cluster.is_unknown,
+    }

@@ -1,0 +1,67 @@
+"""Input that is safe to hand to either database, and paging."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Any, Generic, TypeVar
+
+from django.db.models import Model, QuerySet
+from ninja import Field, Schema
+from ninja.errors import HttpError
+from pydantic import AfterValidator, BaseModel
+
+from clusters.kube.errors import InputError
+from clusters.management.base import cluster_named
+
+_Item = TypeVar("_Item")
+_Row = TypeVar("_Row", bound=Model)
+_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+
+
+def _within_reach(at: datetime) -> datetime:
+    return min(max(at if at.tzinfo else at.replace(tzinfo=UTC), _EARLIEST), _LATEST)
+
+
+Text = Annotated[str, Field(max_length=600, pattern=r"^[^\x00]*$")]
+Id = Annotated[int, Field(ge=0, le=2**53)]
+Moment = Annotated[datetime, AfterValidator(_within_reach)]
+
+
+class Page(BaseModel, Generic[_Item]):
+    count: int = Field(description="How many match, on all pages.")
+    items: list[_Item]
+
+
+class Paging(Schema):
+    limit: int = Field(100, ge=1, le=1000)
+    offset: Id = 0
+
+    def page(
+        self, rows: QuerySet[Any] | Sequence[Any], document: Callable[[Any], object]
+    ) -> dict[str, object]:
+        total = rows.count() if isinstance(rows, QuerySet) else len(rows)
+        return {
+            "count": total,
+            "items": [document(row) for row in rows[self.offset : self.offset + self.limit]],
+        }
+
+
+class InCluster(Paging):
+    cluster: Text | None = Field(None, description="A cluster's name.")
+
+    @property
+    def cluster_id(self) -> int | None:
+        """A misspelt name is an error, because an empty list would read as good news."""
+        try:
+            return None if self.cluster is None else cluster_named(self.cluster).pk
+        except InputError as error:
+            raise HttpError(404, str(error)) from None
+
+
+class Period(Schema):
+    since: Moment | None = Field(None, description="UTC, unless it has an offset.")
+    until: Moment | None = None
+
+
+def narrowed(rows: QuerySet[_Row], **lookups: object) -> QuerySet[_Row]:
+    """Applies the filters that were given."""
+    return rows.filter(**{lookup: value for lookup, value in lookups.items() if value is not None})

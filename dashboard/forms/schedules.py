@@ -1,0 +1,31 @@
+from django import forms
+
+from dashboard.forms.audience import AUDIENCE_WIDGETS, require_clusters
+from dashboard.models import Schedule
+from dashboard.viewer import known_zones
+
+
+class ScheduleForm(forms.ModelForm):  # type: ignore[type-arg]
+    time_zone = forms.ChoiceField(
+        choices=lambda: [(zone, zone) for zone in sorted(known_zones())], initial="UTC"
+    )
+
+    class Meta:
+        model = Schedule
+        fields = [
+            *("name", "frequency", "weekday", "time_of_day", "cron", "time_zone"),
+            *("all_clusters", "clusters", "recipients", "enabled"),
+        ]
+        widgets = {**AUDIENCE_WIDGETS, "time_of_day": forms.TimeInput({"type": "time"}, "%H:%M")}
+        help_texts = {
+            "recipients": "Email addresses, separated by commas or lines. With none, it is only archived."
+        }
+
+    def clean(self) -> None:
+        super().clean()
+        require_clusters(self)
+        if (
+            self.cleaned_data.get("frequency") == Schedule.Frequency.CRON
+            and self.cleaned_data.get("cron") == ""
+        ):
+            self.add_error("cron", "Give a cron expression.")

@@ -1,0 +1,60 @@
+import json
+from argparse import ArgumentParser
+from datetime import timedelta
+from typing import Any
+
+from django.core.management.base import CommandError
+from django.utils import timezone
+
+from clusters.analysis.vocabulary import Severity
+from clusters.kube.errors import InputError
+from clusters.management.base import EverynodeCommand, cluster_named
+from clusters.models import Cluster
+from dashboard.reports import formats
+from dashboard.reports.contents import Contents, gather
+from dashboard.reports.rendering import html_document
+
+MAX_HOURS = 24 * 366
+
+
+def _json(contents: Contents) -> str:
+    return json.dumps(formats.as_json(contents), indent=2)
+
+
+def _html(contents: Contents) -> str:
+    return html_document(contents.headline, formats.as_html(contents))
+
+
+FORMATS = {"text": formats.as_text, "json": _json, "csv": formats.as_csv, "html": _html}
+
+
+class Command(EverynodeCommand):
+    help = "Prints the health report, from what was last recorded."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--cluster", action="append", metavar="NAME", help="Repeat for several. Default: all."
+        )
+        parser.add_argument("--format", choices=list(FORMATS), default="text")
+        parser.add_argument(
+            "--fail-on",
+            choices=[severity.value for severity in Severity],
+            help="Exit 1 if a finding this severe or worse is open, or a cluster's data is unknown.",
+        )
+        parser.add_argument(
+            "--hours", type=int, default=24, help="How far the period looks back. Default: 24."
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if not 1 <= options["hours"] <= MAX_HOURS:
+            raise InputError(f"--hours must be from 1 to {MAX_HOURS}.")
+        clusters = Cluster.objects.all()
+        if options["cluster"]:
+            clusters = clusters.filter(pk__in=[cluster_named(name).pk for name in options["cluster"]])
+        now = timezone.now()
+        contents = gather(clusters, now - timedelta(hours=options["hours"]), now, "Health report")
+        self.stdout.write(FORMATS[options["format"]](contents))
+        if not contents.scope.clusters:
+            self.stderr.write("There are no clusters yet. Add one with import_kubeconfig or import_dump.")
+        if options["fail_on"] and (cause := contents.failure(Severity(options["fail_on"]))):
+            raise CommandError(cause, returncode=1)

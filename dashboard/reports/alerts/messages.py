@@ -1,0 +1,127 @@
+"""The wording of notifications."""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+from django.core.mail import EmailMultiAlternatives
+from django.utils.text import Truncator
+
+from clusters.analysis.vocabulary import Severity
+from clusters.analysis.wording import count, listing
+from clusters.models import Cluster, Finding
+from dashboard.models import Alert, Channel, Notification
+from dashboard.reports import mail
+from dashboard.reports.formats import section_lines
+from dashboard.reports.links import link
+from dashboard.reports.outline import SEVERITY_TONES, Entry, Section
+from dashboard.reports.plain import inert, one_line
+from dashboard.reports.rendering import html_document, render
+
+ITEMS_KEPT = 50
+# With its title and last line, a message then stays under the 2,000 characters that Discord takes.
+_CHAT_LENGTH = 1600
+_SENTENCE_LENGTH = 600
+_TEST_TEXT = "Alerts from Everynode will arrive here."
+
+
+class Item(msgspec.Struct, frozen=True):
+    cluster: str
+    code: str
+    subject: str
+    severity: str
+    url: str
+    message: str = ""
+    fix: str = ""
+
+    @property
+    def heading(self) -> str:
+        where = self.cluster if self.subject == self.cluster else f"{self.subject} in {self.cluster}"
+        return f"{self.code}: {where}"
+
+
+def firing(channel: Channel, worst_first: Sequence[Finding], clusters: Mapping[int, Cluster]) -> Notification:
+    items = [
+        _item(row, clusters, link("finding", row.pk), _shortened(row.message), _shortened(row.fix))
+        for row in worst_first
+    ]
+    return _notification(channel, Notification.Kind.FIRING, items[0].severity.capitalize(), items)
+
+
+def resolved(channel: Channel, alerts: Sequence[Alert], clusters: Mapping[int, Cluster]) -> Notification:
+    items = [_item(alert, clusters, link("cluster", alert.cluster_id)) for alert in alerts]
+    return _notification(channel, Notification.Kind.RESOLVED, "Resolved", items)
+
+
+def test(channel: Channel) -> Notification:
+    title = f"Test of the channel “{channel.name}”"
+    return Notification(channel=channel, kind=Notification.Kind.TEST, severity=Severity.INFO, title=title)
+
+
+def email_of(notification: Notification) -> EmailMultiAlternatives:
+    is_over = notification.kind == Notification.Kind.RESOLVED
+    entries = [_entry(item, is_over) for item in _items_of(notification)]
+    heading = "No longer open" if is_over else "Needs action" if entries else "This is a test"
+    section = Section(heading, entries, _TEST_TEXT, link("findings"), notification.omitted)
+    html = render("mail/alert.html", {"notification": notification, "section": section})
+    text = "\n".join([one_line(notification.title), "", *section_lines(section)])
+    title = notification.title
+    return mail.compose(str(notification.incident), title, text, html_document(title, html))
+
+
+def _entry(item: Item, is_over: bool) -> Entry:
+    label, tone = ("resolved", "ok") if is_over else (item.severity, SEVERITY_TONES[item.severity])
+    return Entry(item.subject, item.url, f"{item.cluster} · {item.code}", item.message, item.fix, label, tone)
+
+
+def chat_body(notification: Notification, markdown: bool = False) -> str:
+    """As many of the worst findings as fit. The links are the only markup."""
+
+    def linked(url: str) -> str:
+        return f"[Open in Everynode]({url})" if markdown else url
+
+    items = _items_of(notification)
+    if not items:
+        return f"{_TEST_TEXT} {linked(link('alerts'))}"
+    paragraphs: list[str] = []
+    for item in items:
+        paragraph = "\n".join([*_chat_lines(item, alone=len(items) == 1), linked(item.url)])
+        if paragraphs and sum(map(len, paragraphs)) + len(paragraph) > _CHAT_LENGTH:
+            break
+        paragraphs.append(paragraph)
+    if more := len(items) - len(paragraphs) + notification.omitted:
+        paragraphs.append(f"And {more:,} more: {linked(link('findings'))}")
+    return "\n\n".join(paragraphs)
+
+
+def _chat_lines(item: Item, alone: bool) -> list[str]:
+    """A lone finding's heading is the title already, and it has room for its fix."""
+    lines = [item.message, item.fix and f"Fix: {item.fix}"] if alone else [item.heading, item.message]
+    return [inert(line) for line in lines if line]
+
+
+def _items_of(notification: Notification) -> list[Item]:
+    return msgspec.convert(notification.items, list[Item])
+
+
+def _item(
+    row: Finding | Alert, clusters: Mapping[int, Cluster], url: str, message: str = "", fix: str = ""
+) -> Item:
+    cluster = one_line(clusters[row.cluster_id].name)
+    return Item(cluster, row.code, _shortened(row.subject), row.severity, url, message, fix)
+
+
+def _shortened(text: str) -> str:
+    return Truncator(one_line(text)).chars(_SENTENCE_LENGTH)
+
+
+def _notification(channel: Channel, kind: str, prefix: str, items: list[Item]) -> Notification:
+    where = listing(dict.fromkeys(item.cluster for item in items))
+    what = items[0].heading if len(items) == 1 else f"{count(len(items), 'finding')} in {where}"
+    return Notification(
+        channel=channel,
+        kind=kind,
+        severity=min((Severity(item.severity) for item in items), key=list(Severity).index),
+        title=f"[{prefix}] {what}",
+        items=msgspec.to_builtins(items[:ITEMS_KEPT]),
+        omitted=len(items[ITEMS_KEPT:]),
+    )

@@ -1,0 +1,80 @@
+"""When to alert, and when to say that it is over. The time is an argument."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from clusters.analysis.vocabulary import Code, Severity
+from clusters.models import Cluster, Finding
+from dashboard.models import Alert, Channel
+
+# Findings that begin this close together share a message.
+GROUP_WINDOW = timedelta(minutes=1)
+# A longer pause between ticks means that Everynode was down. Its pollers then get a while to catch up.
+DOWNTIME = timedelta(seconds=90)
+CATCH_UP = timedelta(minutes=1)
+FLAP_WINDOW = timedelta(hours=1)
+FLAP_SPELLS = 3
+FLAP_RECOVERY = timedelta(minutes=30)
+
+
+class Problem(NamedTuple):
+    """What the successive rows of a flapping finding have in common."""
+
+    cluster_id: int
+    code: str
+    subject_kind: str
+    subject: str
+
+
+def problem_of(row: Finding | Alert) -> Problem:
+    return Problem(row.cluster_id, row.code, row.subject_kind, row.subject)
+
+
+def known_until(cluster: Cluster, code: str, now: datetime) -> datetime | None:
+    """Up to when we know whether such a finding is open; None while the cluster's findings are stale."""
+    if code == Code.CLUSTER_UNREACHABLE or not cluster.is_live:
+        return now
+    return None if cluster.is_unknown else cluster.recorded_at
+
+
+def watched_since(channel: Channel, now: datetime) -> datetime:
+    since, until = channel.watched_since, channel.watched_until
+    return since if since and until and now - until <= DOWNTIME else now
+
+
+def awaits_first_poll(finding: Finding, cluster: Cluster, watched_for: timedelta) -> bool:
+    """Stale only because Everynode itself was down, which is over by now."""
+    return finding.code == Code.CLUSTER_UNREACHABLE and not cluster.error and watched_for < CATCH_UP
+
+
+def is_news(finding: Finding, told: Iterable[Alert]) -> bool:
+    """A problem is told once, and again only if it becomes more severe."""
+    return not any(alert.severity in Severity(finding.severity).and_worse() for alert in told)
+
+
+def due_together(
+    findings: Iterable[Finding], clusters: Mapping[int, Cluster], hold: timedelta, now: datetime
+) -> list[Finding]:
+    """Those seen to outlast the hold time; or none yet, if a short wait would make one message of two."""
+    due: list[Finding] = []
+    holding: list[Finding] = []
+    for finding in findings:
+        if seen := known_until(clusters[finding.cluster_id], finding.code, now):
+            (due if not hold or seen - finding.persisting_since >= hold else holding).append(finding)
+    if not due:
+        return []
+    window_end = min(finding.persisting_since for finding in due) + GROUP_WINDOW
+    others_coming = any(finding.persisting_since <= window_end for finding in holding)
+    # A second window allows for the poll that has to confirm the last of them.
+    return [] if others_coming and now < window_end + hold + GROUP_WINDOW else due
+
+
+def has_recovered(ended: Sequence[datetime], recovery: timedelta, seen: datetime) -> bool:
+    """`ended` is when each spell of a problem ended. One that keeps coming back must stay away longer."""
+    if not ended:
+        return True
+    last = max(ended)
+    if sum(last - moment <= FLAP_WINDOW for moment in ended) >= FLAP_SPELLS:
+        recovery = max(recovery, FLAP_RECOVERY)
+    return not recovery or seen - last >= recovery

@@ -1,0 +1,119 @@
+"""Gathers what a report says, in a number of queries that does not depend on the size of the fleet."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self
+
+from django.db.models import QuerySet
+
+from clusters.analysis.vocabulary import Health, Severity
+from clusters.analysis.wording import agree, count, listing
+from clusters.history.availability import Availability, availabilities
+from clusters.models import Cluster, DaemonSet, Finding
+from clusters.recording.findings import open_unreachable_findings
+from clusters.recording.recorder import rejudge_lapsed_waivers
+from dashboard.reports import happenings, problems
+from dashboard.reports.links import link
+from dashboard.reports.outline import Scope, Section
+
+# Gmail clips a message at 102 kB.
+_URGENT_SHOWN, _AGENTS_SHOWN, _OTHERS_SHOWN = 25, 50, 10
+_HEALTH_TONES = {Health.UNKNOWN: "warn", Health.STALLED: "bad", Health.DEGRADED: "bad", Health.HEALTHY: "ok"}
+
+
+@dataclass(frozen=True)
+class Agent:
+    daemonset: DaemonSet
+    health: Health
+    period: Availability
+
+    @property
+    def url(self) -> str:
+        return link("daemonset", self.daemonset.pk)
+
+    @property
+    def tone(self) -> str:
+        return _HEALTH_TONES.get(self.health, "quiet")
+
+    @property
+    def gap(self) -> int:
+        return self.daemonset.eligible - self.daemonset.covered
+
+
+@dataclass(frozen=True)
+class Contents:
+    name: str
+    scope: Scope
+    findings: list[Finding]
+    silenced: set[int]
+    urgent: Section
+    before_agents: list[Section]
+    agents: list[Agent]
+    after_agents: list[Section]
+    omitted_agents: int = 0
+
+    @property
+    def severity(self) -> str:
+        return self.urgent.entries[0].label if self.urgent.entries else ""
+
+    @property
+    def headline(self) -> str:
+        if not (total := self.urgent.total):
+            return self.urgent.if_empty.rstrip(".")
+        headline = f"{count(total, 'finding')} {agree(total, 'needs', 'need')} action"
+        unknown = sum(cluster.is_unknown for cluster in self.scope.clusters.values())
+        return f"{headline}; {count(unknown, 'cluster')} unknown" if unknown else headline
+
+    @property
+    def extent(self) -> str:
+        clusters = self.scope.clusters.values()
+        agents, nodes = len(self.agents) + self.omitted_agents, sum(each.node_count for each in clusters)
+        return f"{count(len(clusters), 'cluster')}, {count(nodes, 'node')}, {count(agents, 'agent')}"
+
+    def failure(self, severity: Severity) -> str:
+        """Why a pipeline that gates on this severity must stop, or "" if it need not."""
+        if unknown := [cluster.name for cluster in self.scope.clusters.values() if cluster.is_unknown]:
+            return f"Nothing current is known of {listing(unknown)}."
+        severe = sum(finding.severity in severity.and_worse() for finding in self.findings)
+        return f"{count(severe, 'open finding')} of severity {severity} or worse." if severe else ""
+
+    def abridged(self) -> Self:
+        return replace(
+            self,
+            urgent=self.urgent.cut_to(_URGENT_SHOWN),
+            before_agents=[section.cut_to(_OTHERS_SHOWN) for section in self.before_agents],
+            agents=self.agents[:_AGENTS_SHOWN],
+            omitted_agents=len(self.agents[_AGENTS_SHOWN:]),
+            after_agents=[section.cut_to(_OTHERS_SHOWN) for section in self.after_agents],
+        )
+
+
+def gather(clusters: QuerySet[Cluster], start: datetime, end: datetime, name: str) -> Contents:
+    """Times are worded in the current time zone."""
+    open_unreachable_findings()
+    rejudge_lapsed_waivers()
+    scope = Scope.of(clusters, start, end)
+    rows = Finding.objects.open().filter(cluster__in=scope.clusters)
+    findings = list(rows.defer("node_times").worst_first())
+    silenced = set(rows.silenced().values_list("pk", flat=True))
+    urgent, also_open = problems.open_sections(scope, findings, silenced)
+    before = [problems.new_findings(scope, findings), problems.resolved_findings(scope, findings), also_open]
+    after = [
+        happenings.removed_agents(scope),
+        happenings.rollouts(scope),
+        happenings.node_changes(scope),
+        happenings.version_drift(scope),
+        happenings.polling_gaps(scope),
+    ]
+    return Contents(name, scope, findings, silenced, urgent, before, _agents(scope), after)
+
+
+def _agents(scope: Scope) -> list[Agent]:
+    current = DaemonSet.objects.current().filter(cluster__in=scope.clusters)
+    daemonsets = list(current.defer("definition", "revisions", "pool_counts").order_by("namespace", "name"))
+    for daemonset in daemonsets:
+        daemonset.cluster = scope.clusters[daemonset.cluster_id]
+    periods = availabilities(daemonsets, scope.start, scope.end)
+    agents = [Agent(daemonset, daemonset.health, periods[daemonset.pk]) for daemonset in daemonsets]
+    rank = {health: place for place, health in enumerate(Health)}
+    return sorted(agents, key=lambda agent: (rank[agent.health], -agent.gap, agent.period.healthy))

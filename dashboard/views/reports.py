@@ -1,0 +1,86 @@
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_POST
+
+from dashboard.forms.schedules import ScheduleForm
+from dashboard.models import Report, Schedule
+from dashboard.reports import archive, delivery, formats
+from dashboard.reports.contents import gather
+from dashboard.reports.rendering import html_document
+from dashboard.roles import Role, requires
+from dashboard.views.listing import paginate
+
+
+@requires(Role.VIEWER)
+def reports(request: HttpRequest) -> HttpResponse:
+    archived = Report.objects.defer(*Report.CONTENTS).prefetch_related("deliveries")
+    context = {
+        "schedules": Schedule.objects.prefetch_related("clusters"),
+        "page": paginate(request, archived, 25),
+        "has_mail_server": bool(settings.EMAIL_HOST),
+    }
+    return render(request, "reports/list.html", context)
+
+
+@requires(Role.VIEWER)
+def report(request: HttpRequest, pk: int) -> HttpResponse:
+    row = get_object_or_404(Report.objects.defer("text", "csv").prefetch_related("deliveries"), pk=pk)
+    return render(request, "reports/detail.html", {"report": row})
+
+
+@requires(Role.VIEWER)
+def download(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
+    row = get_object_or_404(Report, pk=pk, build_at=None)
+    content = row.csv if kind == "csv" else html_document(str(row), row.html)
+    disposition = content_disposition_header(True, f"{row.file_stem}.{kind}")
+    return HttpResponse(content, f"text/{kind}; charset=utf-8", headers={"Content-Disposition": disposition})
+
+
+@require_POST
+@requires(Role.OPERATOR)
+def retry_report(request: HttpRequest, pk: int) -> HttpResponse:
+    row = get_object_or_404(Report.objects.only("pk"), pk=pk)
+    delivery.retry(row.deliveries.all())
+    return redirect(row)
+
+
+@requires(Role.ADMIN)
+def edit_schedule(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    schedule = None if pk is None else get_object_or_404(Schedule, pk=pk)
+    initial = {} if schedule else {"time_zone": timezone.get_current_timezone_name()}
+    form = ScheduleForm(
+        request.POST if request.method == "POST" else None, instance=schedule, initial=initial
+    )
+    if form.is_valid():
+        messages.success(request, f"Saved “{form.save()}”.")
+        return redirect("reports")
+    return render(request, "reports/schedule_form.html", {"form": form})
+
+
+@require_POST
+@requires(Role.ADMIN)
+def delete_schedule(request: HttpRequest, pk: int) -> HttpResponse:
+    schedule = get_object_or_404(Schedule, pk=pk)
+    schedule.delete()
+    messages.success(request, f"Deleted “{schedule}”. Its reports stay in the archive.")
+    return redirect("reports")
+
+
+@requires(Role.VIEWER)
+def preview_schedule(request: HttpRequest, pk: int) -> HttpResponse:
+    schedule = get_object_or_404(Schedule, pk=pk)
+    now = timezone.now()
+    with timezone.override(schedule.time_zone):
+        contents = gather(schedule.chosen_clusters(), schedule.period_start(now), now, schedule.name)
+        html = formats.as_html(contents.abridged())
+    return render(request, "reports/preview.html", {"schedule": schedule, "html": html})
+
+
+@require_POST
+@requires(Role.OPERATOR)
+def send_now(request: HttpRequest, pk: int) -> HttpResponse:
+    return redirect(archive.send_now(get_object_or_404(Schedule, pk=pk), request.user.get_username()))
