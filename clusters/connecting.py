@@ -1,6 +1,6 @@
 """Adds clusters, from kubeconfigs and from dumps, and opens connections to them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -42,12 +42,6 @@ def open_api(cluster: Cluster, seconds: float = CONNECTION_SECONDS) -> KubeApi:
     except LostKeyError as error:
         raise ClusterError("credentials", str(error)) from None
     return KubeApi(refreshed(stored), seconds)
-
-
-def connect_all(connections: Mapping[str, Connection], source: str, replace: bool = False) -> list[Connected]:
-    """Adds or updates a cluster under each name: all of them, or none."""
-    with transaction.atomic():
-        return [connect(name, connection, source, replace) for name, connection in connections.items()]
 
 
 @transaction.atomic

@@ -20,6 +20,7 @@ DUMP_COMMAND = (
     "kubectl get nodes,namespaces,daemonsets,controllerrevisions,pods,runtimeclasses,events "
     "-A -o json > cluster.json"
 )
+VERSION_COMMAND = "kubectl version -o json > version.json"
 EARLIEST, LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
 
 _SKIPPED_SUFFIXES = (".txt", ".log")

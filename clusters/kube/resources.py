@@ -30,6 +30,10 @@ class Resource:
     # It only explains failures, so a read carries on without it.
     optional: bool = False
 
+    @property
+    def group(self) -> str:
+        return self.api_versions[0].rpartition("/")[0]
+
     def path(self, api_version: str) -> str:
         return f"/{'apis' if '/' in api_version else 'api'}/{api_version}/{self.plural}"
 

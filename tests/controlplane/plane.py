@@ -78,8 +78,14 @@ class ControlPlane:
         shared = [f"--kubeconfig={self.kubeconfig_path}", "--leader-elect=false", "--secure-port=0"]
         shared += ["--kube-api-qps=1000", "--kube-api-burst=2000"]
         # The node lifecycle controller stays off: with no kubelets it would mark every node dead.
-        wanted = "--controllers=daemonset,serviceaccount,garbagecollector,resourcequota"
-        self._spawn("kube-controller-manager", *shared, wanted)
+        wanted = "--controllers=daemonset,serviceaccount,serviceaccount-token,garbagecollector,resourcequota"
+        self._spawn(
+            "kube-controller-manager",
+            *shared,
+            wanted,
+            "--service-account-private-key-file=accounts.key",
+            "--root-ca-file=ca.crt",
+        )
         self._spawn("kube-scheduler", *shared)
         self.wait_for_service_account("default")
 

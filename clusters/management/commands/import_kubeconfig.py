@@ -1,7 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from clusters.connecting import connect_all
+from django.db import transaction
+
+from clusters.connecting import connect
 from clusters.kube.connection import IN_CLUSTER_NAME, Connection, in_cluster
 from clusters.kube.errors import InputError
 from clusters.kube.kubeconfig import find_files, read_files
@@ -40,7 +42,9 @@ class Command(EverynodeCommand):
             raise InputError("--in-cluster takes neither a file nor --context.")
         else:
             source, connections = Cluster.Source.IN_CLUSTER, {name or IN_CLUSTER_NAME: in_cluster()}
-        for cluster, outcome in connect_all(connections, source, options["replace"]):
+        with transaction.atomic():
+            saved = [connect(*named, source, options["replace"]) for named in connections.items()]
+        for cluster, outcome in saved:
             self.stdout.write(f"{outcome} {cluster.name} ({cluster.server})")
 
 

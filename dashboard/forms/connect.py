@@ -1,0 +1,112 @@
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+from django import forms
+
+from clusters.connecting import NAME_LIMIT, check_name, differs
+from clusters.kube.access import Access
+from clusters.kube.connection import Connection
+from clusters.kube.documents import MEGABYTE, Upload
+from clusters.kube.errors import InputError
+from clusters.kube.kubeconfig import Kubeconfig, read_uploaded
+from clusters.models import Cluster
+
+CONTEXT_LIMIT = 200
+# Django refuses a larger form outright, with no message.
+PASTE_LIMIT = 2 * MEGABYTE
+
+
+class Offer(msgspec.Struct):
+    """A context that the admin may pick: its connection, or why it has none."""
+
+    context: str
+    connection: Connection | None = None
+    refusal: str = ""
+
+
+@contextmanager
+def as_form_error() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise forms.ValidationError(str(error)) from None
+
+
+def as_upload(file: Any) -> Upload:
+    return Upload(file.name, file.file, file.size)
+
+
+class SecretTextarea(forms.Textarea):
+    """Comes back empty after an error, as a password field does."""
+
+    def format_value(self, value: object) -> None:
+        return None
+
+
+class KubeconfigForm(forms.Form):
+    text = forms.CharField(
+        label="Paste a kubeconfig",
+        required=False,
+        strip=False,
+        max_length=PASTE_LIMIT,
+        widget=SecretTextarea(
+            {"rows": 11, "class": "font-monospace", "spellcheck": "false", "autocomplete": "off"}
+        ),
+    )
+    file = forms.FileField(label="Or upload one", required=False, allow_empty_file=True)
+
+    def clean(self) -> dict[str, Any]:
+        if self.errors:
+            return {}
+        text, file = self.cleaned_data["text"], self.cleaned_data["file"]
+        if bool(text.strip()) == (file is not None):
+            raise forms.ValidationError("Paste a kubeconfig or choose a file: one of the two.")
+        pasted = text.encode()
+        with as_form_error():
+            upload = as_upload(file) if file else Upload("The pasted text", io.BytesIO(pasted), len(pasted))
+            kubeconfig = read_uploaded(upload)
+        if len(kubeconfig.contexts) > CONTEXT_LIMIT:
+            raise forms.ValidationError(
+                f"It has more than {CONTEXT_LIMIT} contexts. Run “everynode import_kubeconfig” on the server."
+            )
+        offers = [_offer(kubeconfig, context) for context in kubeconfig.contexts]
+        if not any(offer.connection for offer in offers):
+            raise forms.ValidationError(list(dict.fromkeys(offer.refusal for offer in offers))[:3])
+        return {"offers": offers}
+
+
+def _offer(kubeconfig: Kubeconfig, context: str) -> Offer:
+    try:
+        return Offer(context, kubeconfig.connection(context))
+    except InputError as error:
+        return Offer(context, refusal=str(error))
+
+
+class ContextForm(forms.Form):
+    chosen = forms.BooleanField(required=False)
+    name = forms.CharField(label="Name in Everynode", required=False, max_length=NAME_LIMIT)
+    replace = forms.BooleanField(
+        label="Replace that cluster", required=False, help_text="It keeps its history, and becomes read-only."
+    )
+
+    def __init__(self, data: Any, number: int, context: str, connection: Connection, chosen: bool) -> None:
+        super().__init__(data, prefix=str(number), initial={"name": context, "chosen": chosen})
+        self.fields["chosen"].label = context
+        self.connection = connection
+        self.name_is_taken = False
+        self.access: Access | None = None
+
+    def clean(self) -> None:
+        if self.errors or not self.cleaned_data["chosen"]:
+            return
+        try:
+            known = Cluster.objects.filter(name=check_name(self.cleaned_data["name"])).first()
+        except InputError as error:
+            raise forms.ValidationError({"name": str(error)}) from None
+        if known and (difference := differs(known, self.connection)):
+            self.name_is_taken = True
+            if not self.cleaned_data["replace"]:
+                self.add_error("name", f"{difference} Choose another name, or replace it.")

@@ -1,0 +1,48 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from clusters.connecting import open_api
+from clusters.kube.access import Access, check_access
+from clusters.kube.errors import ClusterError
+from clusters.models import Cluster
+from clusters.recording.recorder import rejudge
+from dashboard.forms.cluster_settings import ClusterSettingsForm
+from dashboard.roles import Role, requires
+
+
+@requires(Role.ADMIN)
+def edit(request: HttpRequest, pk: int) -> HttpResponse:
+    cluster = get_object_or_404(Cluster, pk=pk)
+    form = ClusterSettingsForm(request.POST if request.method == "POST" else None, instance=cluster)
+    if not form.is_valid():
+        return render(request, "connect/settings.html", {"cluster": cluster, "form": form})
+    # Only these fields: a poll may have written the others since they were read.
+    cluster.save(update_fields=form.changed_data)
+    if "pool_label" in form.changed_data:
+        rejudge(cluster)
+    messages.success(request, "Settings saved.")
+    return redirect("cluster_settings", pk)
+
+
+@requires(Role.ADMIN)
+@require_POST
+def check(request: HttpRequest, pk: int) -> HttpResponse:
+    try:
+        [access] = check_access([open_api(get_object_or_404(Cluster, pk=pk))])
+    except ClusterError as error:
+        access = Access(error=str(error))
+    return render(request, "connect/access.html", {"access": access})
+
+
+@requires(Role.ADMIN)
+@require_POST
+def remove(request: HttpRequest, pk: int) -> HttpResponse:
+    cluster = get_object_or_404(Cluster, pk=pk)
+    if request.POST.get("confirmation", "").strip() != cluster.name:
+        messages.error(request, "Nothing was removed: what you typed is not this cluster's name.")
+        return redirect("cluster_settings", pk)
+    cluster.delete()
+    messages.success(request, f"Removed {cluster.name} from Everynode.")
+    return redirect("fleet")

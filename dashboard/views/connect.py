@@ -1,0 +1,119 @@
+"""Connecting a cluster in the browser: give a kubeconfig, pick contexts, test, save."""
+
+from uuid import UUID, uuid4
+
+import msgspec
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST
+
+from clusters.connecting import connect
+from clusters.kube.access import check_access
+from clusters.kube.api import KubeApi
+from clusters.kube.connection import IN_CLUSTER_NAME, in_cluster, runs_in_cluster
+from clusters.kube.errors import ClusterError, InputError
+from clusters.kube.kubeconfig import EXPORT_COMMAND
+from clusters.models import Cluster
+from clusters.secrets import LostKeyError, seal, unseal
+from dashboard.forms.connect import ContextForm, KubeconfigForm, Offer
+from dashboard.roles import Role, requires
+
+_SESSION_KEY = "connect"
+
+
+class Draft(msgspec.Struct):
+    """Waits in the session, encrypted, so that no credential goes back to the browser."""
+
+    id: UUID
+    source: str
+    offers: list[Offer]
+
+
+@requires(Role.ADMIN)
+@sensitive_post_parameters()
+def start(request: HttpRequest) -> HttpResponse:
+    form = KubeconfigForm(request.POST, request.FILES) if request.method == "POST" else KubeconfigForm()
+    if form.is_valid():
+        return _keep_draft(request, Cluster.Source.UPLOAD, form.cleaned_data["offers"])
+    context = {"form": form, "export_command": EXPORT_COMMAND, "runs_in_cluster": runs_in_cluster()}
+    return render(request, "connect/start.html", context)
+
+
+@requires(Role.ADMIN)
+@require_POST
+def use_service_account(request: HttpRequest) -> HttpResponse:
+    try:
+        return _keep_draft(request, Cluster.Source.IN_CLUSTER, [Offer(IN_CLUSTER_NAME, in_cluster())])
+    except ClusterError as error:
+        messages.error(request, str(error))
+        return redirect("connect")
+
+
+@requires(Role.ADMIN)
+def choose(request: HttpRequest, draft_id: UUID) -> HttpResponse:
+    if (draft := _load_draft(request, draft_id)) is None:
+        messages.info(request, "That kubeconfig is no longer held. To connect more clusters, give it again.")
+        return redirect("connect")
+    usable = [(offer.context, offer.connection) for offer in draft.offers if offer.connection]
+    data = request.POST if request.method == "POST" else None
+    forms = [ContextForm(data, number, *each, chosen=len(usable) == 1) for number, each in enumerate(usable)]
+    problem, doubtful = "", False
+    if data is not None and all(form.is_valid() for form in forms):
+        chosen = [form for form in forms if form.cleaned_data["chosen"]]
+        try:
+            _check_choice(chosen)
+            doubtful = data.get("action") != "force" and not _passes_test(chosen)
+            if data.get("action") != "test" and not doubtful:
+                return _save(request, chosen, draft.source)
+        except InputError as error:
+            problem = str(error)
+    refused = [offer for offer in draft.offers if offer.refusal]
+    context = {"forms": forms, "refused": refused, "problem": problem, "doubtful": doubtful}
+    return render(request, "connect/choose.html", context)
+
+
+def _check_choice(chosen: list[ContextForm]) -> None:
+    if not chosen:
+        raise InputError("Tick at least one context.")
+    if len({form.cleaned_data["name"] for form in chosen}) < len(chosen):
+        raise InputError("Give each cluster a name of its own.")
+
+
+def _passes_test(chosen: list[ContextForm]) -> bool:
+    results = check_access([KubeApi(form.connection) for form in chosen])
+    for form, access in zip(chosen, results, strict=True):
+        form.access = access
+    return all(access.is_complete for access in results)
+
+
+def _save(request: HttpRequest, chosen: list[ContextForm], source: str) -> HttpResponse:
+    with transaction.atomic():
+        saved = [
+            connect(form.cleaned_data["name"], form.connection, source, form.cleaned_data["replace"])
+            for form in chosen
+        ]
+    del request.session[_SESSION_KEY]
+    if len(saved) > 1:
+        messages.success(request, f"Connected {len(saved)} clusters.")
+        return redirect("fleet")
+    cluster, outcome = saved[0]
+    tested = " It answers, and no permission is missing." if chosen[0].access else ""
+    messages.success(request, f"{outcome} {cluster.name}.{tested}")
+    return redirect("cluster", cluster.pk)
+
+
+def _keep_draft(request: HttpRequest, source: str, offers: list[Offer]) -> HttpResponse:
+    draft = Draft(uuid4(), source, offers)
+    request.session[_SESSION_KEY] = seal(msgspec.json.encode(draft))
+    return redirect("connect_contexts", draft.id)
+
+
+def _load_draft(request: HttpRequest, draft_id: UUID) -> Draft | None:
+    try:
+        draft = msgspec.json.decode(unseal(request.session[_SESSION_KEY]), type=Draft)
+    except (KeyError, LostKeyError):
+        return None
+    return draft if draft.id == draft_id else None

@@ -1,0 +1,25 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from clusters.connecting import describe_import, import_dump
+from clusters.kube.dump import DUMP_COMMAND, VERSION_COMMAND
+from clusters.kube.errors import InputError
+from dashboard.forms.upload import DumpForm
+from dashboard.roles import Role, requires
+
+
+@requires(Role.ADMIN)
+def upload_dump(request: HttpRequest) -> HttpResponse:
+    form = DumpForm(initial={"name": request.GET.get("name", "")})
+    if request.method == "POST" and (form := DumpForm(request.POST, request.FILES)).is_valid():
+        given = form.cleaned_data
+        try:
+            cluster = import_dump(given["name"], given["dump"], given["as_of"])
+        except InputError as error:
+            form.add_error(None, str(error))
+        else:
+            messages.success(request, describe_import(cluster))
+            return redirect("cluster", cluster.pk)
+    context = {"form": form, "dump_command": DUMP_COMMAND, "version_command": VERSION_COMMAND}
+    return render(request, "connect/upload.html", context)
