@@ -11,6 +11,7 @@ from clusters.models.cluster import Cluster
 from clusters.models.leases import Leased
 from clusters.pools.consequences import Preview
 from clusters.pools.edits import Edit, Restart
+from clusters.pools.outcome import Outcome
 
 
 class ChangeStatus(models.TextChoices):
@@ -28,6 +29,10 @@ class ChangeStatus(models.TextChoices):
 
 RUNNING = (ChangeStatus.APPLYING, ChangeStatus.VERIFYING)
 UNDER_WAY = (ChangeStatus.QUEUED, *RUNNING)
+
+
+class LeaseLostError(Exception):
+    pass
 
 
 class Change(Leased):
@@ -101,6 +106,10 @@ class Change(Leased):
         return msgspec.convert(self.preview_data, Preview)
 
     @property
+    def outcome(self) -> Outcome | None:
+        return msgspec.convert(self.outcome_data, Outcome) if self.outcome_data is not None else None
+
+    @property
     def confirmation(self) -> str:
         """What must be typed to apply the change, or "" if nothing."""
         return self.edit.name if self.preview.risks else ""
@@ -114,11 +123,28 @@ class Change(Leased):
         return bool(self.cluster and self.cluster.require_approval and not self.approved_by)
 
     @property
+    def obstacle(self) -> str:
+        """Why the change may not be written, or "" if it may."""
+        if self.cluster is None:
+            return "The cluster was removed from Everynode."
+        if not self.cluster.is_live:
+            return f"{self.cluster} is an imported dump, so Everynode cannot write to it."
+        if not self.cluster.allow_changes:
+            return f"{self.cluster} is read-only until an admin allows changes."
+        return "A second person must approve this change." if self.needs_approval else ""
+
+    @property
     def can_be_reverted(self) -> bool:
         wrote = self.status in (ChangeStatus.SUCCEEDED, ChangeStatus.UNVERIFIED, ChangeStatus.PARTIAL)
         # Azure keeps the new spec even when the operation behind it fails.
         wrote = wrote or (self.status == ChangeStatus.FAILED and self.operation is not None)
         return wrote and self.cluster_id is not None and not isinstance(self.edit, Restart)
+
+    def note(self, **fields: object) -> None:
+        """Saves a worker's progress, unless its lease has passed to another."""
+        if not Change.objects.filter(pk=self.pk, lease_token=self.lease_token).update(**fields):
+            raise LeaseLostError
+        vars(self).update(fields)
 
     def log(self, text: str, actor: str = "") -> None:
         self.events.create(actor=actor, text=text)

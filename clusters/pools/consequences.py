@@ -35,6 +35,19 @@ class Preview(Value, frozen=True):
     # How many other DaemonSets were judged and are left as they are.
     unaffected: int = 0
 
+    def worse_than(self, earlier: "Preview") -> list[str]:
+        """What this preview warns of, or takes from a DaemonSet, that the earlier one did not."""
+        known = {risk.code for risk in earlier.risks}
+        losing = {effect.subject: bool(effect.stops) for effect in earlier.effects if effect.is_loss}
+        return [
+            *(risk.text for risk in self.risks if risk.code not in known),
+            *(
+                f"{effect.subject} would now lose pods."
+                for effect in self.effects
+                if effect.is_loss and (effect.subject not in losing or (effect.stops and not losing[effect.subject]))
+            ),
+        ]
+
     @property
     def warnings(self) -> list[str]:
         return [*(risk.text for risk in self.risks), *self.cautions]
@@ -55,7 +68,8 @@ def preview_edit(edit: Edit, observation: Observation, policy: Policy) -> Previe
 
 def _preview_pool(edit: PoolEdit, observation: Observation, policy: Policy) -> Preview:
     nodes = _edited_nodes(edit, observation)
-    members = [node for node in observation.nodes if any(node.name in group.nodes for group in edit.groups)]
+    names = edit.members
+    members = [node for node in observation.nodes if node.name in names]
     new_node = (
         _new_node(edit, edit.before, members, observation),
         _new_node(edit, edit.after, members, observation),

@@ -1,7 +1,9 @@
 """Everything that can be proposed. An edit holds its target as it was previewed, and nothing secret."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from clusters.analysis.wording import count
@@ -9,10 +11,11 @@ from clusters.kube.observation import Node, Revision, Toleration, Value
 from clusters.pools.marks import MarkEdit, Marks
 from clusters.pools.providers import provider_for
 from clusters.pools.providers.base import Provider, Reach
-from clusters.pools.spec import SIZE_FIELDS, TITLES, PoolSpec, changed_fields, field_lines
+from clusters.pools.spec import MARK_FIELDS, SIZE_FIELDS, TITLES, PoolSpec, changed_fields, field_lines
 from clusters.pools.tolerations import describe_toleration
 
 DAEMONSET, RUNTIME_CLASS = "DaemonSet", "RuntimeClass"
+RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
 
 class Difference(Value, frozen=True):
@@ -69,6 +72,11 @@ class PoolEdit(Value, frozen=True, tag="pool"):
         return self.name
 
     @property
+    def members(self) -> dict[str, NodeGroup]:
+        """By name, each node that the pool had when it was previewed."""
+        return {name: group for group in self.groups for name in group.nodes}
+
+    @property
     def changing_groups(self) -> list[NodeGroup]:
         return [group for group in self.groups if group.before != group.after]
 
@@ -103,6 +111,29 @@ class PoolEdit(Value, frozen=True, tag="pool"):
             for name in changed_fields(self.before, self.after)
         ]
 
+    def moved_fields(self, live: PoolSpec) -> list[str]:
+        """The titles of the fields that someone else has changed since the preview."""
+        return [TITLES[name] for name in changed_fields(self.before, live) if _is_chosen(live, name)]
+
+    def unmet_fields(self, live: PoolSpec) -> list[str]:
+        """The titles of the edited fields that the provider does not show. What it adds itself is fine."""
+        unmet = []
+        for name in changed_fields(self.before, self.after):
+            # Azure respells sizes and locations, but not what a person's own keys hold.
+            spell = str if name in (*MARK_FIELDS, "tags") else str.casefold
+            was, wanted, found = (set(map(spell, field_lines(spec, name))) for spec in (self.before, self.after, live))
+            if _is_chosen(live, name) and (wanted - was - found or (was - wanted) & found):
+                unmet.append(TITLES[name])
+        return unmet
+
+    def rebased_on(self, live: PoolSpec) -> PoolSpec:
+        """Only the edited fields are set, so a count that an autoscaler has moved is left alone."""
+        return replace(live, **{name: getattr(self.after, name) for name in changed_fields(self.before, self.after)})
+
+
+def _is_chosen(live: PoolSpec, name: str) -> bool:
+    return not (name == "count" and live.autoscaling)
+
 
 class Target(Value, frozen=True):
     """A DaemonSet or a RuntimeClass."""
@@ -113,6 +144,12 @@ class Target(Value, frozen=True):
     name: str
     namespace: str = ""
     generation: int = 0
+
+    @property
+    def path(self) -> str:
+        namespace = f"/namespaces/{self.namespace}" if self.namespace else ""
+        plural = "daemonsets" if self.kind == DAEMONSET else "runtimeclasses"
+        return f"/apis/{self.api_version}{namespace}/{plural}/{self.name}"
 
 
 class _ObjectEdit(Value, frozen=True):
@@ -139,6 +176,13 @@ class TolerationEdit(_ObjectEdit, frozen=True, tag="tolerations"):
         before, after = ([*map(describe_toleration, side)] for side in (self.before, self.after))
         return [] if sorted(before) == sorted(after) else [_difference("Tolerations", before, after)]
 
+    def patch(self) -> dict[str, Any]:
+        # Tolerations have no merge key, so every kind of patch replaces the whole list.
+        tolerations = {"tolerations": list(msgspec.to_builtins(self.after))}
+        if self.target.kind == RUNTIME_CLASS:
+            return {"scheduling": tolerations}
+        return {"spec": {"template": {"spec": tolerations}}}
+
 
 class Restart(_ObjectEdit, frozen=True, tag="restart"):
     # The value for the template's restartedAt annotation. Fixed now, so that a retry can recognise it.
@@ -150,6 +194,9 @@ class Restart(_ObjectEdit, frozen=True, tag="restart"):
 
     def differences(self) -> list[Difference]:
         return [Difference("Template annotation restartedAt", (), (self.at,))]
+
+    def patch(self) -> dict[str, Any]:
+        return {"spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: self.at}}}}}
 
 
 class RevisionRef(Value, frozen=True):

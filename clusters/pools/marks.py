@@ -1,5 +1,6 @@
 """Labels and taints taken together, and edits to them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Self
 
@@ -38,6 +39,16 @@ class Marks(Value, frozen=True):
             tuple(sorted(filter(is_lasting, taints))),
         )
 
+    @classmethod
+    def on_some(cls, nodes: Sequence[Node]) -> tuple[Counter[tuple[str, str]], Counter[Taint]]:
+        """The labels and the lasting taints that not all of the nodes have, with how many do."""
+        labels = Counter(pair for node in nodes for pair in node.labels.items())
+        taints = Counter(taint for node in nodes for taint in node.taints if is_lasting(taint))
+        return (
+            Counter({pair: number for pair, number in labels.items() if number < len(nodes)}),
+            Counter({taint: number for taint, number in taints.items() if number < len(nodes)}),
+        )
+
     def on(self, node: Node) -> Node:
         return replace(node, labels=self.labels, taints=self.taints)
 
@@ -73,7 +84,7 @@ class MarkEdit(Value, frozen=True):
 
     def applied_to(self, marks: Marks) -> Marks:
         labels = {key: value for key, value in marks.labels.items() if key not in self.remove_labels}
-        kept = (taint for taint in marks.taints if not self._touches(taint))
+        kept = (taint for taint in marks.taints if not self.touches(*slot(taint)))
         return Marks(labels | self.set_labels, (*kept, *self.add_taints))
 
     def touched(self, marks: Marks) -> Marks:
@@ -81,11 +92,11 @@ class MarkEdit(Value, frozen=True):
         keys = sorted({*self.set_labels, *self.remove_labels})
         return Marks(
             {key: marks.labels[key] for key in keys if key in marks.labels},
-            tuple(sorted(filter(self._touches, marks.taints))),
+            tuple(sorted(taint for taint in marks.taints if self.touches(*slot(taint)))),
         )
 
-    def _touches(self, taint: Taint) -> bool:
+    def touches(self, key: str, effect: str) -> bool:
         return any(
-            other.key == taint.key and other.effect in ("", taint.effect)
+            other.key == key and other.effect in ("", effect)
             for other in (*self.add_taints, *self.remove_taints)
         )

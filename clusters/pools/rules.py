@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from clusters.kube.errors import InputError
 from clusters.pools.marks import MarkEdit, Marks
 from clusters.pools.providers.base import Field, Problem, Provider
-from clusters.pools.spec import SIZE_FIELDS, TITLES, PoolSpec, changed_fields
+from clusters.pools.spec import SIZE_FIELDS, TITLES, PoolSpec, changed_fields, field_lines
 from clusters.pools.syntax import checked_tag
 
 _MOST_TAGS = 50
+_LONGEST_LINE = 1000
 
 
 def pool_problems(
@@ -53,18 +54,21 @@ def _field_problems(provider: Provider, before: PoolSpec | None, after: PoolSpec
         elif name not in settable:
             yield Problem(name, "Cannot be changed here.")
     for name, field in settable.items():
-        if (before is None or name in changed) and (message := _breach(field, getattr(after, name))):
+        if (before is None or name in changed) and (message := _breach(field, after, name)):
             yield Problem(name, message)
 
 
-def _breach(field: Field, value: object) -> str:
+def _breach(field: Field, spec: PoolSpec, name: str) -> str:
+    value = getattr(spec, name)
     if value in (None, ""):
         return "Required." if field.required else ""
     if field.choices and value not in field.choices:
         return f"Must be one of {', '.join(field.choices)}."
     if isinstance(value, int) and field.low is not None and field.high is not None:
         return "" if field.low <= value <= field.high else f"Must be from {field.low} to {field.high:,}."
-    return "" if str(value).isprintable() else "Must hold only printable characters."
+    if all(line.isprintable() and len(line) <= _LONGEST_LINE for line in field_lines(spec, name)):
+        return ""
+    return f"Must be printable text of at most {_LONGEST_LINE:,} characters."
 
 
 def _size_problems(provider: Provider, before: PoolSpec | None, after: PoolSpec) -> Iterator[Problem]:

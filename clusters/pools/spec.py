@@ -1,13 +1,17 @@
 """What a pool is meant to be, in one shape for every provider."""
 
+from collections.abc import Mapping
 from typing import Self
 
+import msgspec
 from msgspec.structs import replace
 
+from clusters.kube.errors import InputError
 from clusters.kube.observation import Taint, Value
 from clusters.pools.marks import Marks
 
 SETTLED_STATES = ("Succeeded", "Failed", "Canceled")
+MARK_FIELDS = frozenset({"node_labels", "node_taints"})
 SIZE_FIELDS = frozenset({"count", "min_count", "max_count", "autoscaling"})
 
 
@@ -107,6 +111,17 @@ def field_lines(spec: PoolSpec | None, name: str) -> list[str]:
             return [*(f"subnet {each}" for each in subnets), *(f"storage {each}" for each in spaces)]
         case value:
             return [str(value)]
+
+
+def with_fields(spec: PoolSpec, fields: Mapping[str, object]) -> PoolSpec:
+    """Sets fields other than labels and taints, which are edited one by one."""
+    if unknown := sorted(fields.keys() - (TITLES.keys() - MARK_FIELDS)):
+        raise InputError(f"A pool has no field {unknown[0]!r} to set.")
+    bounds = {"min_count": None, "max_count": None} if fields.get("autoscaling") is False else {}
+    try:
+        return msgspec.convert(msgspec.to_builtins(spec) | bounds | msgspec.to_builtins(dict(fields)), PoolSpec)
+    except msgspec.ValidationError as error:
+        raise InputError(f"The pool's fields cannot be read: {error}.") from None
 
 
 def changed_fields(before: PoolSpec | None, after: PoolSpec | None) -> list[str]:

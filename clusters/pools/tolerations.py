@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from clusters.analysis.taints import NO_EXECUTE
 from clusters.kube.errors import InputError
 from clusters.kube.observation import Node, Taint, Toleration
@@ -25,13 +27,24 @@ def check_toleration(toleration: Toleration) -> None:
         check_effect(toleration.effect)
     if toleration.toleration_seconds is not None and toleration.effect != NO_EXECUTE:
         raise InputError("The effect must be NoExecute when tolerationSeconds is set.")
+    if not -(2**63) <= (toleration.toleration_seconds or 0) < 2**63:
+        raise InputError("tolerationSeconds must fit in 64 bits.")
+
+
+def carried_over(
+    before: Sequence[Toleration], after: Sequence[Toleration], current: Sequence[Toleration]
+) -> tuple[Toleration, ...]:
+    """Makes the same edit to a list that may have changed since, and keeps what others added to it."""
+    if list(current) == list(before):
+        return tuple(after)
+    kept = [each for each in current if each in after or each not in before]
+    return (*kept, *(each for each in after if each not in before and each not in kept))
 
 
 def check_distinct(tolerations: Sequence[Toleration]) -> None:
     """A RuntimeClass, unlike a pod, may not repeat a toleration, even with other tolerationSeconds."""
-    identities = [(each.key, each.operator, each.value, each.effect) for each in tolerations]
-    for toleration, identity in zip(tolerations, identities, strict=True):
-        if identities.count(identity) > 1:
+    for toleration, number in Counter(replace(each, toleration_seconds=None) for each in tolerations).items():
+        if number > 1:
             raise InputError(f"A RuntimeClass cannot hold {describe_toleration(toleration)} twice.")
 
 

@@ -92,11 +92,13 @@ class AgentPools:
         return None if response.status_code == 404 else self._read(_json(response))
 
     def put(self, live: LivePool | None, after: PoolSpec) -> Operation:
-        body = self._provider.request_body(live.raw if live else {}, live.spec if live else None, after)
-        return _operation(self._send("PUT", self._url(after.name), body, self._precondition(live)))
+        raw = live.raw if live else {}
+        body = self._provider.request_body(raw, live.spec if live else None, after)
+        return _operation(self._send("PUT", self._url(after.name), body, self._provider.preconditions(raw)))
 
     def delete(self, live: LivePool) -> Operation:
-        return _operation(self._send("DELETE", self._url(live.spec.name), None, self._precondition(live)))
+        headers = self._provider.preconditions(live.raw)
+        return _operation(self._send("DELETE", self._url(live.spec.name), None, headers))
 
     def progress(self, operation: Operation, name: str, deleting: bool) -> Progress:
         response = self._send("GET", operation.url, tolerated=(400, 404, 409)) if operation.url else None
@@ -127,15 +129,6 @@ class AgentPools:
             return LivePool(self._provider.read(self._resource_id, raw), raw)
         except (msgspec.ValidationError, LookupError, TypeError, AttributeError) as error:
             raise ClusterError("invalid", f"Azure described a pool in an unknown form: {error}") from None
-
-    def _precondition(self, live: LivePool | None) -> dict[str, str]:
-        if not self._provider.has_etags:
-            return {}
-        if live is None:
-            # Without this, a name that was taken meanwhile would edit that pool.
-            return {"If-None-Match": "*"}
-        etag = (live.raw["properties"].get("eTag") or "").strip('"')
-        return {"If-Match": f'"{etag}"'} if etag else {}
 
     def _send(
         self,

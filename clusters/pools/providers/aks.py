@@ -26,7 +26,6 @@ class Aks(AzureProvider):
     api_version = "2025-10-01"
     name_pattern = r"[a-z][a-z0-9]{0,11}"
     name_rule = "1 to 12 lower-case letters or digits, starting with a letter"
-    has_etags = True
     taints_reach = Reach.PROBABLY
     top_level = ()
     # From API version 2026-04-01, sending nodeImageVersion asks for a rollback.
@@ -43,9 +42,17 @@ class Aks(AzureProvider):
         "max_count": Field(Access.EDITABLE, low=0, high=1000),
     }
 
+    def preconditions(self, live: Json) -> dict[str, str]:
+        if not live:
+            # Without this, a name that was taken meanwhile would edit that pool.
+            return {"If-None-Match": "*"}
+        etag = (live["properties"].get("eTag") or "").strip('"')
+        return {"If-Match": f'"{etag}"'} if etag else {}
+
     def read(self, resource_id: str, raw: Json) -> PoolSpec:
         by_profile = raw.get("properties", {}).get("type") == "VirtualMachines"
-        return replace(super().read(resource_id, raw), sized_by_profile=by_profile)
+        spec = super().read(resource_id, raw)
+        return replace(spec, sized_by_profile=by_profile, priority=spec.priority or "Regular")
 
     def read_status(self, properties: Json) -> PoolStatus:
         error = (properties.get("status") or {}).get("provisioningError") or {}

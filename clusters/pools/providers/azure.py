@@ -4,6 +4,7 @@ import copy
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
+from urllib.parse import quote
 
 import msgspec
 
@@ -78,13 +79,16 @@ class AzureProvider(Provider):
     pools_path: ClassVar[str] = "/agentPools"
     name_pattern: ClassVar[str]
     name_rule: ClassVar[str]
-    has_etags: ClassVar[bool] = False
     # Fields that sit beside `properties` in the JSON, not in it.
     top_level: ClassVar[tuple[str, ...]] = ("location", "tags")
     read_only: ClassVar[tuple[str, ...]] = ("provisioningState", "status")
 
     def url(self, resource_id: str, pool: str = "") -> str:
-        return f"{resource_id}{self.pools_path}{pool and '/'}{pool}?api-version={self.api_version}"
+        return f"{resource_id}{self.pools_path}{pool and '/'}{quote(pool, safe='')}?api-version={self.api_version}"
+
+    def preconditions(self, live: Json) -> dict[str, str]:
+        """Headers that make a write fail if the pool is no longer `live`, which is empty for a new pool."""
+        return {}
 
     def owns_label(self, key: str) -> bool:
         return key.startswith(_RESERVED_PREFIXES) or key in _RESERVED_LABELS
@@ -118,6 +122,8 @@ class AzureProvider(Provider):
             for name, key in _PLAIN_KEYS.items()
             if name in self.fields
         }
+        if "autoscaling" in found and not found["autoscaling"]:
+            found |= {"min_count": None, "max_count": None}
         values = {name: value for name, value in found.items() if value is not None}
         taints = sorted(Taint(*split_taint(text)) for text in properties.get("nodeTaints") or ())
         spec = msgspec.convert({"name": raw["name"], **values}, PoolSpec)

@@ -1,0 +1,93 @@
+"""Pools, previews and changes as JSON, for the command line and the API."""
+
+from typing import Any
+
+import msgspec
+
+from clusters.changes.drafts import Draft
+from clusters.changes.inventory import Pool, PoolSummary
+from clusters.models import Change
+from clusters.pools.consequences import Preview
+from clusters.pools.edits import Edit
+from clusters.pools.rules import describe_problem
+
+Document = dict[str, Any]
+
+_CHANGE_FIELDS = (
+    *("id", "kind", "subject", "title", "reason", "status", "result", "confirmation", "needs_approval"),
+    *("proposed_by", "proposed_at", "approved_by", "approved_at", "applied_by", "queued_at", "finished_at"),
+    *("changed_nodes", "failed_nodes", "exports"),
+)
+
+
+def summary_document(pool: PoolSummary) -> Document:
+    return {
+        "cluster": pool.cluster.name,
+        "name": pool.name,
+        "provider": pool.provider.key,
+        "node_count": pool.nodes,
+        "ready_count": pool.ready,
+        "provisioning_state": pool.row.spec.status.provisioning_state if pool.row else None,
+    }
+
+
+def pool_document(pool: Pool) -> Document:
+    spec = pool.spec
+    return {
+        "cluster": pool.cluster.name,
+        "name": pool.name,
+        "provider": pool.provider.key,
+        "spec": _whole(spec)
+        | {
+            "node_taints": list(map(str, spec.node_taints)),
+            "cloud_provider_profile": _whole(spec.cloud_provider_profile),
+            "status": _whole(spec.status),
+        },
+        "editable": list(pool.provider.settable(creating=False)),
+        "nodes": [node.name for node in pool.members],
+        "drift": [{"message": drift.text, "nodes": list(drift.nodes)} for drift in pool.drift()],
+    }
+
+
+def preview_document(draft: Draft) -> Document:
+    document = _preview(draft.edit, draft.preview)
+    problems = list(map(describe_problem, draft.problems))
+    refusals = [f"Everynode would not apply this. {problem}" for problem in problems]
+    return document | {"warnings": [*refusals, *document["warnings"]], "problems": problems}
+
+
+def change_document(change: Change) -> Document:
+    outcome = change.outcome
+    return {name: getattr(change, name) for name in _CHANGE_FIELDS} | {
+        "cluster": change.cluster_name,
+        "reverts": change.reverts_id,
+        "preview": _preview(change.edit, change.preview),
+        "outcome": [_whole(move) for move in outcome.moves] if outcome else [],
+    }
+
+
+def _preview(edit: Edit, preview: Preview) -> Document:
+    return {
+        "warnings": preview.warnings,
+        "daemonsets": [
+            {
+                "namespace": effect.namespace,
+                "name": effect.name,
+                **{move: list(getattr(effect, move)) for move in ("stops", "stranded", "starts")},
+                "new_nodes": {"before": effect.new_before, "after": effect.new_after},
+                "rescued": list(effect.rescued),
+                "rolled_off": list(effect.rolled_off),
+                "why": effect.why,
+            }
+            for effect in preview.effects
+        ],
+        "notes": list(preview.notes),
+        "differences": [_whole(difference) for difference in edit.differences()],
+        "needs_confirmation": bool(preview.risks),
+    }
+
+
+def _whole(value: msgspec.Struct) -> Document:
+    """With the fields that are at their defaults too, and lists for tuples."""
+    fields = msgspec.structs.asdict(value).items()
+    return {name: list(each) if isinstance(each, tuple) else each for name, each in fields}

@@ -1,0 +1,177 @@
+"""Turns what a person asks for into an edit with its preview. Nothing here writes, or asks a cluster."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from django.utils import timezone
+from msgspec.structs import replace
+
+from clusters import models
+from clusters.analysis.taints import narrowest_toleration, untolerated
+from clusters.changes.inventory import Pool, azure_pools, find_pool
+from clusters.kube.errors import InputError
+from clusters.kube.observation import DaemonSet, Observation, RuntimeClass, Taint, Toleration
+from clusters.models import AzureLink, Cluster
+from clusters.pools.consequences import Preview, preview_edit
+from clusters.pools.edits import (
+    DAEMONSET,
+    RUNTIME_CLASS,
+    Edit,
+    Restart,
+    RevisionRef,
+    Rollback,
+    Target,
+    TolerationEdit,
+    plan_pool_edit,
+)
+from clusters.pools.marks import MarkEdit, Marks
+from clusters.pools.providers.base import Problem
+from clusters.pools.rules import mark_problems, pool_problems
+from clusters.pools.spec import PoolSpec, with_fields
+from clusters.pools.syntax import quoted
+from clusters.pools.tolerations import check_distinct, check_toleration
+from clusters.recording.policy import policy_for
+from clusters.recording.store import load_observation
+
+
+@dataclass(frozen=True)
+class Draft:
+    cluster: Cluster
+    observation: Observation
+    edit: Edit
+    preview: Preview
+    # The rules that the edit breaks. It can be previewed even so, but not proposed.
+    problems: Sequence[Problem] = ()
+
+
+def observation_of(cluster: Cluster) -> Observation:
+    if (observation := load_observation(cluster)) is None:
+        raise InputError(f"{cluster} has not been read yet, so there is nothing to preview against.")
+    return observation
+
+
+def draft(cluster: Cluster, observation: Observation, edit: Edit, problems: Iterable[Problem] = ()) -> Draft:
+    preview = preview_edit(edit, observation, policy_for(cluster))
+    if cluster.is_unknown:
+        stale = f"This preview uses old data. {cluster.unknown_reason}"
+        preview = replace(preview, cautions=(stale, *preview.cautions))
+    return Draft(cluster, observation, edit, preview, tuple(dict.fromkeys(problems)))
+
+
+def draft_pool_edit(
+    cluster: Cluster,
+    name: str,
+    marks: MarkEdit,
+    fields: Mapping[str, object] | None = None,
+    observation: Observation | None = None,
+) -> Draft:
+    observation = observation or observation_of(cluster)
+    pool = find_pool(cluster, name, observation.nodes)
+    after = with_fields(pool.spec, fields or {}).with_marks(marks.applied_to(pool.spec.marks))
+    problems = pool_problems(pool.provider, pool.spec, after, _other_specs(pool))
+    if not pool.row:
+        problems += mark_problems(pool.provider, marks)
+    edit = plan_pool_edit(pool.resource_id, pool.spec, after, pool.members, marks)
+    return draft(cluster, observation, edit, problems)
+
+
+def draft_new_pool(cluster: Cluster, marks: MarkEdit, fields: Mapping[str, object]) -> Draft:
+    link = link_of(cluster)
+    spec = with_fields(blank_spec(link), fields).with_marks(marks.applied_to(Marks()))
+    problems = pool_problems(link.provider, None, spec, [row.spec for row in azure_pools(cluster)])
+    return draft(cluster, observation_of(cluster), plan_pool_edit(link.resource_id, None, spec, ()), problems)
+
+
+def draft_pool_deletion(cluster: Cluster, name: str) -> Draft:
+    observation = observation_of(cluster)
+    pool = find_pool(cluster, name, observation.nodes)
+    problems = pool_problems(pool.provider, pool.spec, None, _other_specs(pool))
+    return draft(cluster, observation, plan_pool_edit(pool.resource_id, pool.spec, None, pool.members), problems)
+
+
+def link_of(cluster: Cluster) -> AzureLink:
+    if (link := AzureLink.objects.filter(cluster=cluster).first()) is None:
+        raise InputError(f"Link {cluster} to its Azure resource to create pools.")
+    return link
+
+
+def blank_spec(link: AzureLink) -> PoolSpec:
+    defaults = {name: field.default for name, field in link.provider.fields.items() if field.default}
+    return with_fields(link.provider.placed(link.resource_id, PoolSpec("")), defaults)
+
+
+def _other_specs(pool: Pool) -> list[PoolSpec]:
+    return [row.spec for row in azure_pools(pool.cluster) if row.name != pool.name]
+
+
+def draft_tolerations(
+    row: models.DaemonSet, tolerations: Sequence[Toleration], observation: Observation | None = None
+) -> Draft:
+    observation = observation or observation_of(row.cluster)
+    daemonset = daemonset_in(observation, row)
+    edit = _toleration_edit(_target(daemonset), daemonset.scheduling.tolerations, tolerations)
+    return draft(row.cluster, observation, edit)
+
+
+def draft_gap_fix(row: models.DaemonSet, taints: Iterable[Taint]) -> Draft:
+    observation = observation_of(row.cluster)
+    scheduling = daemonset_in(observation, row).scheduling
+    added = map(narrowest_toleration, untolerated(scheduling, dict.fromkeys(taints)))
+    return draft_tolerations(row, (*scheduling.tolerations, *added), observation)
+
+
+def draft_runtime_class(
+    cluster: Cluster, name: str, tolerations: Sequence[Toleration], observation: Observation | None = None
+) -> Draft:
+    observation = observation or observation_of(cluster)
+    found = runtime_class_in(observation, name)
+    check_distinct(tolerations)
+    target = Target(RUNTIME_CLASS, found.api_version, found.uid, found.name)
+    return draft(cluster, observation, _toleration_edit(target, found.tolerations, tolerations))
+
+
+def _toleration_edit(target: Target, before: tuple[Toleration, ...], after: Sequence[Toleration]) -> Edit:
+    # What the server holds already is valid there, even an operator that needs a feature gate.
+    for toleration in after:
+        if toleration not in before:
+            check_toleration(toleration)
+    return TolerationEdit(target, before, tuple(after))
+
+
+def draft_restart(row: models.DaemonSet) -> Draft:
+    observation = observation_of(row.cluster)
+    edit = Restart(_target(daemonset_in(observation, row)), f"{timezone.now():%Y-%m-%dT%H:%M:%SZ}")
+    return draft(row.cluster, observation, edit)
+
+
+def draft_rollback(row: models.DaemonSet, number: int | None = None) -> Draft:
+    """With no number, to the revision before the current one."""
+    observation = observation_of(row.cluster)
+    daemonset = daemonset_in(observation, row)
+    revisions = {each.number: RevisionRef.of(each) for each in observation.revisions if each.owner_uid == row.uid}
+    earlier = sorted(revisions)[:-1]
+    if not earlier:
+        raise InputError(f"{row} has no earlier revision to roll back to.")
+    if number is not None and number not in earlier:
+        raise InputError(f"{row} has no earlier revision {number}. It has {', '.join(map(str, earlier))}.")
+    edit = Rollback(_target(daemonset), revisions[max(revisions)], revisions[number or earlier[-1]])
+    return draft(row.cluster, observation, edit)
+
+
+def daemonset_in(observation: Observation, row: models.DaemonSet) -> DaemonSet:
+    found = next((each for each in observation.daemonsets if each.uid == row.uid), None)
+    if found is None or found.deleting:
+        raise InputError(f"The DaemonSet {row} has been deleted.")
+    return found
+
+
+def runtime_class_in(observation: Observation, name: str) -> RuntimeClass:
+    if (found := next((each for each in observation.runtime_classes if each.name == name), None)) is None:
+        raise InputError(f"The cluster has no RuntimeClass named {quoted(name)}.")
+    return found
+
+
+def _target(daemonset: DaemonSet) -> Target:
+    return Target(
+        DAEMONSET, daemonset.api_version, daemonset.uid, daemonset.name, daemonset.namespace, daemonset.generation
+    )

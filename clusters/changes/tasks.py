@@ -1,0 +1,21 @@
+from celery import shared_task
+
+from clusters.changes import linking, worker
+
+
+@shared_task
+def tick() -> None:
+    for change_id in worker.due_changes():
+        advance_change.apply_async([change_id], expires=10)
+    for link_id in linking.due_links():
+        refresh_link.apply_async([link_id], expires=2)
+
+
+@shared_task
+def advance_change(change_id: int) -> None:
+    worker.advance(change_id)
+
+
+@shared_task
+def refresh_link(link_id: int) -> None:
+    linking.refresh(link_id)

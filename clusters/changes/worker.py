@@ -1,0 +1,128 @@
+"""Moves a change one step on. Any worker can take any step, and a step that is cut short is safe to repeat."""
+
+import logging
+from contextlib import suppress
+
+import msgspec
+from django.db import DatabaseError, IntegrityError, transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from clusters.changes import progress
+from clusters.changes.drafts import draft, observation_of
+from clusters.changes.inventory import azure_pools
+from clusters.changes.progress import MovedError
+from clusters.changes.verifying import verify
+from clusters.changes.write_nodes import describe_written, write_nodes
+from clusters.changes.write_objects import write_object
+from clusters.connecting import open_api
+from clusters.kube.errors import ClusterError
+from clusters.models import Change, Cluster
+from clusters.models.changes import RUNNING, UNDER_WAY, LeaseLostError
+from clusters.pools.azure.errors import ThrottledError
+from clusters.pools.edits import PoolEdit
+from clusters.pools.outcome import standings
+
+logger = logging.getLogger(__name__)
+
+ATTEMPTS = 6
+# The write was answered, and turned down. After any other failure it may or may not have happened.
+_REJECTIONS = ("credentials", "plugin", "forbidden", "not-found", "conflict", "invalid")
+
+
+def due_changes() -> list[int]:
+    """For each cluster, the change whose turn it is, if that has something to do and no worker."""
+    heads: dict[int | None, Change] = {}
+    under_way = Change.objects.filter(status__in=UNDER_WAY).order_by("queued_at", "pk")
+    for change in under_way.only("cluster", "status", "next_step_at", "lease_until"):
+        if change.cluster_id not in heads or change.status in RUNNING:
+            heads[change.cluster_id] = change
+    now = timezone.now()
+    return [each.pk for each in heads.values() if max(each.next_step_at, each.lease_until or now) <= now]
+
+
+def advance(change_id: int) -> None:
+    with Change.claim(change_id, Q(status__in=UNDER_WAY, next_step_at__lte=timezone.now())) as change:
+        if change is not None:
+            try:
+                _step_or_recover(change)
+            except LeaseLostError:
+                logger.warning("Change %s has passed to another worker.", change_id)
+
+
+def _step_or_recover(change: Change) -> None:
+    try:
+        _step(change)
+    except MovedError as error:
+        result = f"Refused, because its target moved since the preview. {error} Propose it again."
+        progress.finish(change, Change.Status.REFUSED, result)
+    except ClusterError as error:
+        _retry_or_give_up(change, error)
+    except (LeaseLostError, DatabaseError):
+        raise
+    except Exception:
+        # Left alone, it would be tried for ever, and hold up the cluster's other changes.
+        logger.exception("Change %s failed.", change.pk)
+        _retry_or_give_up(change, ClusterError("internal", "Everynode failed; its log has the details."))
+
+
+def _step(change: Change) -> None:
+    cluster, edit = change.cluster, change.edit
+    if cluster is None:
+        raise ClusterError("not-found", "The cluster was removed from Everynode.")
+    if change.status == Change.Status.QUEUED:
+        _start(change, cluster)
+    if change.status == Change.Status.APPLYING:
+        if change.operation is None and (obstacle := change.obstacle):
+            raise ClusterError("forbidden", obstacle)
+        if isinstance(edit, PoolEdit) and edit.resource_id:
+            # Azure's libraries are slow to load, and the web server imports this module.
+            from clusters.changes.write_azure import write_azure
+
+            write_azure(change, edit)
+        else:
+            with open_api(cluster) as api:
+                if isinstance(edit, PoolEdit):
+                    write_nodes(change, cluster, edit, api)
+                else:
+                    write_object(change, edit, api)
+    if change.status == Change.Status.VERIFYING:
+        verify(change, cluster)
+
+
+def _start(change: Change, cluster: Cluster) -> None:
+    ahead = Q(status__in=RUNNING) | Q(status=Change.Status.QUEUED, queued_at__lt=change.queued_at)
+    if cluster.changes.filter(ahead).exists():
+        return
+    edit, observation = change.edit, observation_of(cluster)
+    if isinstance(edit, PoolEdit):
+        if not edit.resource_id and any(row.name == edit.name for row in azure_pools(cluster)):
+            raise MovedError("The pool is now managed through Azure.")
+    elif all(each.uid != edit.target.uid for each in (*observation.daemonsets, *observation.runtime_classes)):
+        raise MovedError(f"The {edit.target.kind} was deleted.")
+    if worse := draft(cluster, observation, edit).preview.worse_than(change.preview):
+        raise MovedError(" ".join(worse[:3]))
+    names = list(edit.members) if isinstance(edit, PoolEdit) else [node.name for node in observation.nodes]
+    baseline = {"nodes": names, "standings": msgspec.to_builtins(standings(edit, observation, set(names)))}
+    # The table allows one running change for each cluster. The loser of a race stays queued.
+    with suppress(IntegrityError), transaction.atomic():
+        change.note(status=Change.Status.APPLYING, baseline=baseline, result="Checking the target.")
+
+
+def _retry_or_give_up(change: Change, error: ClusterError) -> None:
+    failures = change.failures + 1
+    if error.kind not in _REJECTIONS and failures < ATTEMPTS:
+        seconds = error.seconds if isinstance(error, ThrottledError) else 2**failures
+        change.note(failures=failures)
+        change.log(f"{error} Trying again in {seconds} s.")
+        return progress.wait(change, seconds, f"{error} Trying again.")
+    edit, status = change.edit, Change.Status
+    if change.writing_since and isinstance(edit, PoolEdit) and not edit.resource_id and not change.verifying_since:
+        touched = change.changed_nodes or change.failed_nodes
+        result = f"{error} {describe_written(change, edit)}"
+        return progress.finish(change, status.PARTIAL if touched else status.FAILED, result)
+    if change.verifying_since or change.operation is not None:
+        return progress.finish(change, status.UNVERIFIED, f"Written, but it could not be checked. {error}")
+    unanswered = change.writing_since and (change.failures or error.kind not in _REJECTIONS)
+    doubt = "It is not known whether the write arrived." if unanswered else "Nothing was changed."
+    return progress.finish(change, status.FAILED, f"{error} {doubt}")
