@@ -22,7 +22,10 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 app.add_defaults(
     lambda: {
         "task_default_queue": TASKS_QUEUE,
-        "task_routes": {"clusters.tasks.poll_cluster": {"queue": POLLS_QUEUE}},
+        "task_routes": {
+            "clusters.tasks.poll_cluster": {"queue": POLLS_QUEUE},
+            "clusters.changes.tasks.refresh_link": {"queue": POLLS_QUEUE},
+        },
         "task_ignore_result": True,
         "worker_enable_remote_control": False,
         "broker_connection_max_retries": None,

@@ -28,6 +28,8 @@ class Effect(Value, frozen=True):
     # Whether a node made from the pool's spec gets the pod; None where there is no such pool.
     new_before: bool | None = None
     new_after: bool | None = None
+    # A new node is selected, and only a taint keeps the pod off it.
+    lacks_toleration: bool = False
     # Why the nodes that lose the pod lose it.
     why: str = ""
 
@@ -93,6 +95,7 @@ def effect_on(
         **{move: tuple(sorted(names)) for move, names in moves.items()},
         new_before=new_before,
         new_after=new_after,
+        lacks_toleration=bool(on_new[1] and on_new[1].taints),
         why=why or (_why_not(on_new[1]) if on_new[1] else ""),
     )
 

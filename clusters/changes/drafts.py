@@ -86,7 +86,9 @@ def draft_pool_deletion(cluster: Cluster, name: str) -> Draft:
     observation = observation_of(cluster)
     pool = find_pool(cluster, name, observation.nodes)
     problems = pool_problems(pool.provider, pool.spec, None, _other_specs(pool))
-    return draft(cluster, observation, plan_pool_edit(pool.resource_id, pool.spec, None, pool.members), problems)
+    return draft(
+        cluster, observation, plan_pool_edit(pool.resource_id, pool.spec, None, pool.members), problems
+    )
 
 
 def link_of(cluster: Cluster) -> AzureLink:
@@ -148,13 +150,17 @@ def draft_rollback(row: models.DaemonSet, number: int | None = None) -> Draft:
     """With no number, to the revision before the current one."""
     observation = observation_of(row.cluster)
     daemonset = daemonset_in(observation, row)
-    revisions = {each.number: RevisionRef.of(each) for each in observation.revisions if each.owner_uid == row.uid}
+    revisions = {
+        each.number: RevisionRef.of(each) for each in observation.revisions if each.owner_uid == row.uid
+    }
     earlier = sorted(revisions)[:-1]
     if not earlier:
         raise InputError(f"{row} has no earlier revision to roll back to.")
     if number is not None and number not in earlier:
         raise InputError(f"{row} has no earlier revision {number}. It has {', '.join(map(str, earlier))}.")
-    edit = Rollback(_target(daemonset), revisions[max(revisions)], revisions[number or earlier[-1]])
+    edit = Rollback(
+        _target(daemonset), revisions[max(revisions)], revisions[earlier[-1] if number is None else number]
+    )
     return draft(row.cluster, observation, edit)
 
 
@@ -173,5 +179,10 @@ def runtime_class_in(observation: Observation, name: str) -> RuntimeClass:
 
 def _target(daemonset: DaemonSet) -> Target:
     return Target(
-        DAEMONSET, daemonset.api_version, daemonset.uid, daemonset.name, daemonset.namespace, daemonset.generation
+        DAEMONSET,
+        daemonset.api_version,
+        daemonset.uid,
+        daemonset.name,
+        daemonset.namespace,
+        daemonset.generation,
     )

@@ -53,7 +53,8 @@ def _revert_nodes(cluster: Cluster, edit: PoolEdit, change: Change) -> Draft:
     """Each node that was changed gets back what it had itself."""
     observation = drafts.observation_of(cluster)
     members = find_pool(cluster, edit.name, observation.nodes).members
-    changed, untouched, undoing = set(change.changed_nodes), MarkEdit(), {}
+    changed, untouched = set(change.changed_nodes), MarkEdit()
+    undoing: dict[str, MarkEdit] = {}
     for group in edit.changing_groups:
         opposite = MarkEdit.between(group.after, group.before)
         undoing |= {uid: opposite for name, uid in group.nodes.items() if name in changed}

@@ -6,9 +6,9 @@ from clusters.changes import linking, worker
 @shared_task
 def tick() -> None:
     for change_id in worker.due_changes():
-        advance_change.apply_async([change_id], expires=10)
+        advance_change.apply_async((change_id,), expires=10)
     for link_id in linking.due_links():
-        refresh_link.apply_async([link_id], expires=2)
+        refresh_link.apply_async((link_id,), expires=10)
 
 
 @shared_task

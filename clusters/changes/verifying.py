@@ -68,7 +68,11 @@ def _check(change: Change, cluster: Cluster, observation: Observation) -> tuple[
 
 def _awaited_of_pool(edit: PoolEdit, members: list[Node], written: set[str]) -> Iterator[str]:
     groups, after = edit.members, edit.after
-    lagging = [node.name for node in members if node.name in written and not groups[node.name].is_done(Marks.of(node))]
+    lagging = [
+        node.name
+        for node in members
+        if node.name in written and not groups[node.name].is_done(Marks.of(node))
+    ]
     if lagging:
         yield f"The edit has not reached {listing(lagging)}."
     if not SIZE_FIELDS.intersection(changed_fields(edit.before, after)) or not edit.resource_id:
@@ -104,7 +108,11 @@ def _awaited_of_object(edit: ObjectEdit, cluster: Cluster, observation: Observat
 def _success(change: Change, cluster: Cluster) -> str:
     edit = change.edit
     if isinstance(edit, PoolEdit):
-        seen = "Azure and the nodes show" if edit.resource_id else f"{count(len(change.changed_nodes), 'node')} took"
+        seen = (
+            "Azure and the nodes show"
+            if edit.resource_id
+            else f"{count(len(change.changed_nodes), 'node')} took"
+        )
         return f"{seen} the edit, and every daemon pod did as predicted."
     if row := cluster.daemonsets.filter(uid=edit.target.uid).first():
         return f"The controller did as predicted. The DaemonSet is {row.judged_health}: {row.summary}"

@@ -1,4 +1,4 @@
-"""Moves a change one step on. Any worker can take any step, and a step that is cut short is safe to repeat."""
+"""Moves a change one step on. Any worker can take any step, and repeat one that was cut short."""
 
 import logging
 from contextlib import suppress
@@ -20,7 +20,7 @@ from clusters.kube.errors import ClusterError
 from clusters.models import Change, Cluster
 from clusters.models.changes import RUNNING, UNDER_WAY, LeaseLostError
 from clusters.pools.azure.errors import ThrottledError
-from clusters.pools.edits import PoolEdit
+from clusters.pools.edits import DAEMONSET, PoolEdit
 from clusters.pools.outcome import standings
 
 logger = logging.getLogger(__name__)
@@ -98,7 +98,9 @@ def _start(change: Change, cluster: Cluster) -> None:
     if isinstance(edit, PoolEdit):
         if not edit.resource_id and any(row.name == edit.name for row in azure_pools(cluster)):
             raise MovedError("The pool is now managed through Azure.")
-    elif all(each.uid != edit.target.uid for each in (*observation.daemonsets, *observation.runtime_classes)):
+    elif edit.target.kind == DAEMONSET and all(
+        each.uid != edit.target.uid for each in observation.daemonsets
+    ):
         raise MovedError(f"The {edit.target.kind} was deleted.")
     if worse := draft(cluster, observation, edit).preview.worse_than(change.preview):
         raise MovedError(" ".join(worse[:3]))
@@ -117,7 +119,12 @@ def _retry_or_give_up(change: Change, error: ClusterError) -> None:
         change.log(f"{error} Trying again in {seconds} s.")
         return progress.wait(change, seconds, f"{error} Trying again.")
     edit, status = change.edit, Change.Status
-    if change.writing_since and isinstance(edit, PoolEdit) and not edit.resource_id and not change.verifying_since:
+    if (
+        change.writing_since
+        and isinstance(edit, PoolEdit)
+        and not edit.resource_id
+        and not change.verifying_since
+    ):
         touched = change.changed_nodes or change.failed_nodes
         result = f"{error} {describe_written(change, edit)}"
         return progress.finish(change, status.PARTIAL if touched else status.FAILED, result)

@@ -14,6 +14,7 @@ from clusters.models import Change
 from clusters.models.leases import unleased
 from clusters.pools.edits import PoolEdit, Restart
 from clusters.pools.exports import export_edit
+from clusters.pools.providers.azure import Json
 from clusters.pools.rules import describe_problem
 
 REASON_LIMIT = 500
@@ -31,7 +32,7 @@ def propose(draft: Draft, user: str, reason: str = "", reverts: Change | None = 
     if len(reason) > REASON_LIMIT or not reason.isprintable():
         raise InputError(f"The reason must be printable text of at most {REASON_LIMIT} characters.")
     rows = azure_pools(cluster) if isinstance(edit, PoolEdit) else []
-    raw_pool = next((row.raw for row in rows if row.name == edit.name), {})
+    raw_pool: Json = next((row.raw for row in rows if row.name == edit.name), {})
     # Two clicks on Restart differ only in their time.
     essence = (cluster.pk, user, reason, edit.target if isinstance(edit, Restart) else edit, draft.preview)
     change, created = Change.objects.get_or_create(
@@ -40,7 +41,7 @@ def propose(draft: Draft, user: str, reason: str = "", reverts: Change | None = 
         defaults={
             "cluster": cluster,
             "cluster_name": cluster.name,
-            "kind": edit.__struct_config__.tag,
+            "kind": str(edit.__struct_config__.tag),
             "subject": edit.subject,
             "title": edit.title,
             "reason": reason,
@@ -49,7 +50,7 @@ def propose(draft: Draft, user: str, reason: str = "", reverts: Change | None = 
             "preview_data": msgspec.to_builtins(draft.preview),
             "exports": msgspec.to_builtins(export_edit(edit, draft.observation.nodes, raw_pool)),
             "proposed_by": user,
-            "observed_at": cluster.observed_at,
+            "observed_at": draft.observation.observed_at,
         },
     )
     if created:

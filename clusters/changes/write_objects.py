@@ -54,7 +54,9 @@ def write_object(change: Change, edit: ObjectEdit, api: KubeApi) -> None:
             raise MovedError(f"The {target.kind} was deleted.") from None
         if error.kind == "invalid" and isinstance(edit, Rollback):
             # The server's message can quote the template, and so its secrets.
-            raise ClusterError("invalid", "The API server no longer accepts that revision's template.") from None
+            raise ClusterError(
+                "invalid", "The API server no longer accepts that revision's template."
+            ) from None
         raise
     progress.start_verifying(change, f"Patched the {target.kind}.")
 

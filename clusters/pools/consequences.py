@@ -35,6 +35,10 @@ class Preview(Value, frozen=True):
     # How many other DaemonSets were judged and are left as they are.
     unaffected: int = 0
 
+    @property
+    def strands(self) -> bool:
+        return any(effect.stranded for effect in self.effects)
+
     def worse_than(self, earlier: "Preview") -> list[str]:
         """What this preview warns of, or takes from a DaemonSet, that the earlier one did not."""
         known = {risk.code for risk in earlier.risks}
@@ -44,7 +48,8 @@ class Preview(Value, frozen=True):
             *(
                 f"{effect.subject} would now lose pods."
                 for effect in self.effects
-                if effect.is_loss and (effect.subject not in losing or (effect.stops and not losing[effect.subject]))
+                if effect.is_loss
+                and (effect.subject not in losing or (effect.stops and not losing[effect.subject]))
             ),
         ]
 
@@ -92,7 +97,17 @@ def _preview_pool(edit: PoolEdit, observation: Observation, policy: Policy) -> P
 
 
 def _worst_first(effects: list[Effect]) -> tuple[Effect, ...]:
-    return tuple(sorted(effects, key=lambda each: (not each.stops, not each.is_loss, bool(each.new_after))))
+    return tuple(
+        sorted(
+            effects,
+            key=lambda each: (
+                not each.stops,
+                not each.is_loss,
+                not each.lacks_toleration,
+                not each.new_after,
+            ),
+        )
+    )
 
 
 def _edited_nodes(edit: PoolEdit, observation: Observation) -> list[NodePair]:

@@ -121,14 +121,18 @@ class PoolEdit(Value, frozen=True, tag="pool"):
         for name in changed_fields(self.before, self.after):
             # Azure respells sizes and locations, but not what a person's own keys hold.
             spell = str if name in (*MARK_FIELDS, "tags") else str.casefold
-            was, wanted, found = (set(map(spell, field_lines(spec, name))) for spec in (self.before, self.after, live))
+            was, wanted, found = (
+                set(map(spell, field_lines(spec, name))) for spec in (self.before, self.after, live)
+            )
             if _is_chosen(live, name) and (wanted - was - found or (was - wanted) & found):
                 unmet.append(TITLES[name])
         return unmet
 
     def rebased_on(self, live: PoolSpec) -> PoolSpec:
         """Only the edited fields are set, so a count that an autoscaler has moved is left alone."""
-        return replace(live, **{name: getattr(self.after, name) for name in changed_fields(self.before, self.after)})
+        return replace(
+            live, **{name: getattr(self.after, name) for name in changed_fields(self.before, self.after)}
+        )
 
 
 def _is_chosen(live: PoolSpec, name: str) -> bool:

@@ -69,7 +69,10 @@ def _node_commands(edit: PoolEdit) -> Iterator[list[str]]:
     for group in edit.changing_groups:
         marks = group.edit
         labels = [*Marks(marks.set_labels).lines(), *(f"{key}-" for key in marks.remove_labels)]
-        taints = [*map(str, marks.add_taints), *(f"{each.key}:{each.effect}-" for each in marks.remove_taints)]
+        taints = [
+            *map(str, marks.add_taints),
+            *(f"{each.key}:{each.effect}-" for each in marks.remove_taints),
+        ]
         for verb, words in (("taint", taints), ("label", labels)):
             if words:
                 alike[verb, *words] += group.nodes

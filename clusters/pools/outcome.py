@@ -54,7 +54,9 @@ class Outcome(Value, frozen=True):
                 yield f"{move.subject}: “{move.title.lower()}” was not predicted for {listing(nodes)}."
 
 
-def standings(edit: Edit, observation: Observation, names: Collection[str] | None = None) -> dict[str, Standing]:
+def standings(
+    edit: Edit, observation: Observation, names: Collection[str] | None = None
+) -> dict[str, Standing]:
     """By subject, where the DaemonSets that the edit can touch stand: on these nodes, or on all."""
     nodes = [node for node in observation.nodes if names is None or node.name in names]
     present, holders = {node.name for node in nodes}, pod_holders(observation)
@@ -89,7 +91,9 @@ def compare(
             predicted = {*getattr(effect, kind), *(effect.rolled_off if kind == "stops" else ())}
             moves.append(_move(subject, kind, predicted & written, happened & written))
         if effect.new_after is not None:
-            moves.append(_move(subject, "new_nodes", joined if effect.new_after else (), on_joined[subject].held))
+            moves.append(
+                _move(subject, "new_nodes", joined if effect.new_after else (), on_joined[subject].held)
+            )
     return Outcome(tuple(move for move in moves if move.predicted or move.happened))
 
 

@@ -8,6 +8,7 @@ from clusters.pools.providers.base import Field, Problem, Provider
 from clusters.pools.spec import SIZE_FIELDS, TITLES, PoolSpec, changed_fields, field_lines
 from clusters.pools.syntax import checked_tag
 
+REQUIRED = "Required"
 _MOST_TAGS = 50
 _LONGEST_LINE = 1000
 
@@ -61,7 +62,7 @@ def _field_problems(provider: Provider, before: PoolSpec | None, after: PoolSpec
 def _breach(field: Field, spec: PoolSpec, name: str) -> str:
     value = getattr(spec, name)
     if value in (None, ""):
-        return "Required." if field.required else ""
+        return f"{REQUIRED}." if field.required else ""
     if field.choices and value not in field.choices:
         return f"Must be one of {', '.join(field.choices)}."
     if isinstance(value, int) and field.low is not None and field.high is not None:
@@ -76,7 +77,7 @@ def _size_problems(provider: Provider, before: PoolSpec | None, after: PoolSpec)
     for name in ("min_count", "max_count"):
         given = getattr(after, name) is not None
         if "autoscaling" in provider.fields and given != after.autoscaling:
-            yield Problem(name, "Only for autoscaling." if given else "Required for autoscaling.")
+            yield Problem(name, "Only for autoscaling." if given else f"{REQUIRED} for autoscaling.")
     if low is not None and high is not None and low > high:
         yield Problem("max_count", f"Must be at least the min count, {low}.")
     elif before and after.autoscaling:

@@ -119,7 +119,9 @@ def with_fields(spec: PoolSpec, fields: Mapping[str, object]) -> PoolSpec:
         raise InputError(f"A pool has no field {unknown[0]!r} to set.")
     bounds = {"min_count": None, "max_count": None} if fields.get("autoscaling") is False else {}
     try:
-        return msgspec.convert(msgspec.to_builtins(spec) | bounds | msgspec.to_builtins(dict(fields)), PoolSpec)
+        return msgspec.convert(
+            msgspec.to_builtins(spec) | bounds | msgspec.to_builtins(dict(fields)), PoolSpec
+        )
     except msgspec.ValidationError as error:
         raise InputError(f"The pool's fields cannot be read: {error}.") from None
 

@@ -4,11 +4,12 @@ from django.db.models import Q
 from django.utils import timezone
 
 from clusters.analysis.policy import Policy, RequiredAgent, Waiver
+from clusters.changes.inventory import declared_pools
 from clusters.models import Cluster, Requirement
 
 
 def policy_for(cluster: Cluster) -> Policy:
-    return Policy(cluster.name, cluster.pool_label, _required_agents(cluster))
+    return Policy(cluster.name, cluster.pool_label, _required_agents(cluster), declared_pools(cluster))
 
 
 def _required_agents(cluster: Cluster) -> tuple[RequiredAgent, ...]:

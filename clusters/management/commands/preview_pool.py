@@ -3,14 +3,19 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from typing import Any
 
-from clusters.analysis.wording import count, listing
+from clusters.analysis.wording import count, listing, printable
 from clusters.changes.documents import Document, preview_document
 from clusters.changes.drafts import draft_pool_edit
 from clusters.management.base import EverynodeCommand, cluster_named
 from clusters.pools.outcome import MOVES
 from clusters.pools.syntax import parse_mark_edit
 
-_FLAGS = {"--add-taint": "K=V:EFFECT", "--remove-taint": "K[:EFFECT]", "--set-label": "K=V", "--remove-label": "K"}
+_FLAGS = {
+    "--add-taint": "K=V:EFFECT",
+    "--remove-taint": "K[:EFFECT]",
+    "--set-label": "K=V",
+    "--remove-label": "K",
+}
 _NODES_SHOWN = 10
 _NEW_NODES = {
     (True, True): "still get it",
@@ -34,12 +39,14 @@ class Command(EverynodeCommand):
         marks = parse_mark_edit(
             options["add_taint"], options["remove_taint"], options["set_label"], options["remove_label"]
         )
-        document = preview_document(draft_pool_edit(cluster_named(options["cluster"]), options["pool"], marks))
+        document = preview_document(
+            draft_pool_edit(cluster_named(options["cluster"]), options["pool"], marks)
+        )
         if options["format"] == "json":
             self.stdout.write(json.dumps(document, indent=2))
         else:
             for line in _lines(document):
-                self.stdout.write("".join(letter if letter.isprintable() else "?" for letter in line))
+                self.stdout.write(printable(line))
 
 
 def _lines(document: Document) -> Iterator[str]:

@@ -84,7 +84,8 @@ class AzureProvider(Provider):
     read_only: ClassVar[tuple[str, ...]] = ("provisioningState", "status")
 
     def url(self, resource_id: str, pool: str = "") -> str:
-        return f"{resource_id}{self.pools_path}{pool and '/'}{quote(pool, safe='')}?api-version={self.api_version}"
+        name = f"/{quote(pool, safe='')}" if pool else ""
+        return f"{resource_id}{self.pools_path}{name}?api-version={self.api_version}"
 
     def preconditions(self, live: Json) -> dict[str, str]:
         """Headers that make a write fail if the pool is no longer `live`, which is empty for a new pool."""

@@ -1,0 +1,104 @@
+"""What the pool pages show beside a pool's own data."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from clusters.analysis.drift import SOFTWARE_FIELDS, Drift
+from clusters.analysis.vocabulary import State
+from clusters.changes.inventory import Pool, PoolSummary
+from clusters.models import DaemonSet
+from clusters.pools.marks import Marks
+from clusters.pools.spec import MARK_FIELDS, TITLES, field_lines
+from dashboard.displays.node_map import by_state, worst_first
+
+VERSION_ATTRIBUTES = (*SOFTWARE_FIELDS, "architecture")
+_AGENTS_SHOWN, _UNEVEN_SHOWN = 60, 10
+
+
+class PoolRow(NamedTuple):
+    pool: PoolSummary
+    # How many agents select some of its nodes, and how many of those cover all that they select.
+    agents: int
+    covering: int
+
+
+class Agent(NamedTuple):
+    daemonset: DaemonSet
+    counts: Mapping[str, int]
+
+
+class Agents(NamedTuple):
+    shown: list[Agent]
+    total: int
+    covering: int
+    elsewhere: int
+
+
+class Fact(NamedTuple):
+    title: str
+    lines: list[str]
+    is_list: bool
+
+
+def matching(pools: list[PoolSummary], text: str) -> list[PoolSummary]:
+    words = text.casefold().split()
+    described = ((pool, f"{pool.name} {pool.cluster.name} {pool.instance_type}".casefold()) for pool in pools)
+    return [pool for pool, description in described if all(word in description for word in words)]
+
+
+def _selects(counts: Mapping[str, int]) -> bool:
+    return any(state is not State.EXCLUDED for state, _ in by_state(counts))
+
+
+def _covers(counts: Mapping[str, int]) -> bool:
+    return 0 < counts.get("eligible", 0) == counts.get("covered", 0)
+
+
+def pool_rows(page: Iterable[PoolSummary]) -> list[PoolRow]:
+    pools = list(page)
+    agents: Counter[tuple[int, str]] = Counter()
+    covering = agents.copy()
+    daemonsets = DaemonSet.objects.current().filter(cluster__in={pool.cluster.pk for pool in pools})
+    for cluster_id, by_pool in daemonsets.values_list("cluster", "pool_counts"):
+        for name, counts in by_pool.items():
+            agents[cluster_id, name] += _selects(counts)
+            covering[cluster_id, name] += _covers(counts)
+    return [
+        PoolRow(pool, agents[pool.cluster.pk, pool.name], covering[pool.cluster.pk, pool.name])
+        for pool in pools
+    ]
+
+
+def agents_on(pool: Pool) -> Agents:
+    rows = pool.cluster.daemonsets.current().only("cluster", "namespace", "name", "pool_counts")
+    everyone = [Agent(row, row.pool_counts.get(pool.name, {})) for row in rows]
+    here = [agent for agent in everyone if _selects(agent.counts)]
+    here.sort(key=lambda agent: (worst_first(agent.counts), agent.daemonset.subject))
+    covering = sum(_covers(agent.counts) for agent in here)
+    return Agents(here[:_AGENTS_SHOWN], len(here), covering, len(everyone) - len(here))
+
+
+def spec_facts(pool: Pool) -> list[Fact]:
+    facts = (
+        Fact(title, field_lines(pool.spec, name), name in (*MARK_FIELDS, "tags", "cloud_provider_profile"))
+        for name, title in TITLES.items()
+        if name in pool.provider.fields and name != "name"
+    )
+    return [fact for fact in facts if fact.lines or fact.is_list]
+
+
+def drift_of(pool: Pool) -> list[Drift]:
+    """With no spec to go by, a taint that only some nodes have is worth showing too."""
+    uneven = [] if pool.row else Marks.on_some(pool.members)[1].most_common(_UNEVEN_SHOWN)
+    total = len(pool.members)
+    return [
+        *(
+            Drift(
+                f"The taint {taint} is on only {number:,} of its {total:,} nodes.",
+                tuple(node.name for node in pool.members if taint in node.taints),
+            )
+            for taint, number in uneven
+        ),
+        *pool.drift(),
+    ]

@@ -1,0 +1,40 @@
+"""Tags for previews and changes, and the ways into them from a DaemonSet's pages."""
+
+from collections.abc import Collection
+
+from django import template
+from django.template import RequestContext
+
+from clusters.analysis.wording import listing
+from clusters.models import Change, DaemonSet
+from dashboard.displays import changes as display
+from dashboard.templatetags.ui import badge
+
+register = template.Library()
+register.filter(display.moves)
+register.filter(display.headline)
+
+
+@register.filter
+def names(nodes: Collection[str], shown: int) -> str:
+    return listing(nodes, shown)
+
+
+@register.filter
+def change_tone(change: Change) -> str:
+    return display.TONES[change.status]
+
+
+@register.simple_tag
+def change_badge(change: Change) -> str:
+    return badge(change.get_status_display(), change_tone(change))
+
+
+@register.inclusion_tag("changes/daemonset_actions.html", takes_context=True)
+def daemonset_actions(context: RequestContext, daemonset: DaemonSet) -> dict[str, object]:
+    return {"daemonset": daemonset, "shown": context["is_operator"] and not daemonset.removed_at}
+
+
+@register.inclusion_tag("changes/gap_fixes.html", takes_context=True)
+def gap_fixes(context: RequestContext, daemonset: DaemonSet) -> dict[str, object]:
+    return {"daemonset": daemonset, "gaps": display.gaps(daemonset) if context["is_operator"] else []}

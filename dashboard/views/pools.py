@@ -1,0 +1,103 @@
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from clusters.changes import drafts
+from clusters.changes.inventory import find_pool, pool_summaries
+from clusters.kube.errors import InputError
+from clusters.models import AzureLink, Cluster
+from clusters.recording.recorder import rejudge
+from dashboard.displays import pools as display
+from dashboard.displays.changes import change_rows
+from dashboard.displays.inventory import spreads
+from dashboard.forms.azure_link import AzureLinkForm
+from dashboard.forms.filters import Filters
+from dashboard.forms.pools import PoolEditor
+from dashboard.roles import Role, requires
+from dashboard.views.editing import gone, posted, propose_or_return, run_editor
+from dashboard.views.listing import paginate
+
+_NODES_SHOWN, _CHANGES_SHOWN = 15, 5
+
+
+class PoolFilters(Filters):
+    search_hint = "Search by pool, cluster or VM size"
+
+
+@requires(Role.VIEWER)
+def pool_list(request: HttpRequest) -> HttpResponse:
+    filters = PoolFilters(request.GET)
+    cluster = filters.chosen.get("cluster")
+    summaries = [] if filters.errors else pool_summaries([cluster] if cluster else Cluster.objects.all())
+    page = paginate(request, display.matching(summaries, filters.chosen.get("q", "")))
+    context = {
+        "filters": filters,
+        "cluster": cluster,
+        "page": page,
+        "rows": display.pool_rows(page),
+        "link": AzureLink.objects.filter(cluster=cluster).first() if cluster else None,
+        "poolless": cluster.nodes.current().filter(pool="").count() if cluster else 0,
+    }
+    return render(request, "pools/list.html", context)
+
+
+@requires(Role.VIEWER)
+def pool_detail(request: HttpRequest, cluster_pk: int, name: str) -> HttpResponse:
+    cluster = get_object_or_404(Cluster, pk=cluster_pk)
+    try:
+        pool = find_pool(cluster, name)
+    except InputError as error:
+        raise Http404(str(error)) from None
+    nodes = cluster.nodes.current().filter(pool=pool.name)
+    context = {
+        "cluster": cluster,
+        "pool": pool,
+        "link": pool.row.link if pool.row else None,
+        "ready": nodes.filter(ready=True).count(),
+        "page": paginate(request, nodes.order_by("ready", "name"), _NODES_SHOWN),
+        "facts": display.spec_facts(pool),
+        "drift": display.drift_of(pool),
+        "agents": display.agents_on(pool),
+        "spreads": [each for each in spreads(nodes) if each.attribute in display.VERSION_ATTRIBUTES],
+        "changes": change_rows(cluster.changes.filter(kind="pool", subject=pool.name))[:_CHANGES_SHOWN],
+    }
+    return render(request, "pools/detail.html", context)
+
+
+@requires(Role.OPERATOR)
+def pool_edit(request: HttpRequest, cluster_pk: int, name: str | None = None) -> HttpResponse:
+    cluster = get_object_or_404(Cluster, pk=cluster_pk)
+    try:
+        observation = drafts.observation_of(cluster)
+        pool = None if name is None else find_pool(cluster, name, observation.nodes)
+        editor = PoolEditor(cluster, observation, pool, posted(request))
+    except InputError as error:
+        return gone(request, error, reverse("pools", query={"cluster": cluster.pk}))
+    return run_editor(request, editor, "pools/editor.html", {"cluster": cluster, "pool": pool})
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def pool_delete(request: HttpRequest, cluster_pk: int, name: str) -> HttpResponse:
+    cluster = get_object_or_404(Cluster, pk=cluster_pk)
+    back = reverse("pools", query={"cluster": cluster.pk})
+    return propose_or_return(request, lambda: drafts.draft_pool_deletion(cluster, name), back)
+
+
+@requires(Role.ADMIN)
+def azure_link(request: HttpRequest, cluster_pk: int) -> HttpResponse:
+    cluster = get_object_or_404(Cluster, pk=cluster_pk)
+    link = AzureLink.objects.filter(cluster=cluster).first() or AzureLink(cluster=cluster)
+    form = AzureLinkForm(posted(request), instance=link)
+    if "unlink" in request.POST:
+        AzureLink.objects.filter(cluster=cluster).delete()
+        messages.success(request, "Unlinked. Pools are now known only from their nodes.")
+    elif form.is_valid():
+        form.save()
+        messages.success(request, "Linked. Azure's pools are read in the background.")
+    else:
+        return render(request, "pools/azure_link.html", {"cluster": cluster, "form": form, "link": link})
+    rejudge(cluster)
+    return redirect(reverse("pools", query={"cluster": cluster.pk}))
