@@ -8,7 +8,6 @@ from typing import NamedTuple
 from django.db.models import Count
 
 from clusters.analysis.vocabulary import Health, Severity
-from clusters.analysis.wording import agree, count, listing
 from clusters.models import Cluster, DaemonSet, Finding
 from dashboard.displays.health import NEEDS_ATTENTION
 
@@ -66,19 +65,5 @@ def totals(lines: list[ClusterLine]) -> dict[str, int]:
         "troubled": sum(line.troubled for line in lines),
         "nodes": sum(line.cluster.node_count for line in lines),
         "down": sum(line.cluster.down_count for line in lines),
-        **{severity.value: sum(line.findings[severity] for line in lines) for severity in Severity},
+        "critical": sum(line.findings[Severity.CRITICAL] for line in lines),
     }
-
-
-def headline(sums: dict[str, int]) -> str:
-    unknown, troubled = sums["unknown"], sums["troubled"]
-    sentences = []
-    if unknown:
-        sentences.append(f"The health of {count(unknown, 'cluster')} is unknown.")
-    if troubled:
-        of_all = f"{troubled:,} of {count(sums['daemonsets'], 'DaemonSet')}"
-        sentences.append(f"{of_all} {agree(troubled, 'is', 'are')} stalled, degraded or unknown.")
-    nouns = {Severity.CRITICAL: "critical finding", Severity.WARNING: "warning"}
-    if findings := [count(sums[severity], noun) for severity, noun in nouns.items() if sums[severity]]:
-        sentences.append(f"Open: {listing(findings)}.")
-    return " ".join(sentences) or "No DaemonSet is stalled or degraded."

@@ -9,9 +9,22 @@ from django.db.models import Count, F
 from clusters.analysis.vocabulary import Health, State
 from clusters.models import Cluster, DaemonSet, NodeState
 from dashboard.displays.inventory import UNSET
-from dashboard.displays.node_map import by_state, worst_first
+from dashboard.displays.node_map import worst_first
 
 _DIGEST_SHOWN = 12
+# A down node is counted beside the cell's state, and must not hide a gap.
+_WORST_FOR_COVERAGE = (
+    State.FAILING,
+    State.MISSING,
+    State.PENDING,
+    State.UNCOVERED,
+    State.STRANDED,
+    State.STARTING,
+    State.OUTDATED,
+    State.READY,
+    State.NODE_DOWN,
+    State.EXCLUDED,
+)
 # Nodes served by an older revision: by DaemonSet, then pool, then revision hash.
 _OldPods = Mapping[int, Mapping[str, Counter[str]]]
 
@@ -33,10 +46,10 @@ class Row(NamedTuple):
 
 
 def image_version(image: str) -> str:
-    """The tag, else the start of the digest. A colon before the last slash is a registry's port."""
+    """Gives ":tag", else the start of "@digest". A colon before the last slash is a registry's port."""
     name, _, digest = image.partition("@")
     tag = name.rpartition("/")[2].partition(":")[2]
-    return tag or digest.rpartition(":")[2][:_DIGEST_SHOWN] or "latest"
+    return f"@{digest.rpartition(':')[2][:_DIGEST_SHOWN]}" if digest and not tag else f":{tag or 'latest'}"
 
 
 def pools_worst_first(daemonsets: Iterable[DaemonSet]) -> list[str]:
@@ -71,9 +84,10 @@ def _cluster_cell(daemonset: DaemonSet, old: _OldPods) -> Cell:
 
 
 def _cell(daemonset: DaemonSet, pool: str, counts: Mapping[str, int], old: Counter[str]) -> Cell:
-    covered, states = counts.get("covered", 0), by_state(counts)
+    covered = counts.get("covered", 0)
+    present = [state for state in _WORST_FOR_COVERAGE if counts.get(state)]
     # A dump without pods or nodes has a health, but no states.
-    state = states[0][0] if states and daemonset.health != Health.UNKNOWN else daemonset.health
+    state = present[0] if present and daemonset.health != Health.UNKNOWN else daemonset.health
     images = {revision["hash"]: revision.get("images") for revision in daemonset.revisions}
     running = [images.get(revision) for revision, _ in old.most_common(2)]
     if covered > old.total():

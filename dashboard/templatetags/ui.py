@@ -19,6 +19,7 @@ from clusters.analysis.wording import count
 register = template.Library()
 
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
+_MINUTE = timedelta(minutes=1)
 _NOTHING = "—"
 
 
@@ -91,7 +92,9 @@ def ago(at: datetime | None) -> str:
     if not at:
         return _NOTHING
     age = timezone.now() - at
-    return _time(at, f"in {duration(-age)}" if age < -timedelta(seconds=1) else f"{duration(age)} ago")
+    # Past a minute, ticking seconds only distract.
+    length = duration(abs(age) // _MINUTE * _MINUTE or abs(age))
+    return _time(at, f"in {length}" if age < -timedelta(seconds=1) else f"{length} ago")
 
 
 @register.filter

@@ -12,9 +12,9 @@ from dashboard.forms.filters import CoverageFilters, daemonsets_named
 from dashboard.roles import Role, requires
 from dashboard.views.listing import paginate
 
-_AGENTS_SHOWN = 12
+_AGENTS_SHOWN = 10
 _ROWS_SHOWN = 20
-_FINDINGS_SHOWN = 5
+_FINDINGS_SHOWN = 3
 
 
 @requires(Role.VIEWER)

@@ -8,7 +8,7 @@ from clusters.models import Cluster, Finding
 from clusters.models.findings import FindingQuerySet
 from clusters.polling import request_poll
 from clusters.recording.findings import open_unreachable_findings
-from dashboard.displays.fleet import cluster_lines, headline, totals
+from dashboard.displays.fleet import cluster_lines, totals
 from dashboard.displays.health import WORST_HEALTH_FIRST, daemonset_rows, finding_rows, with_health
 from dashboard.roles import Role, requires
 from dashboard.views.listing import paginate
@@ -21,11 +21,9 @@ _CLUSTERS_SHOWN = 25
 def fleet(request: HttpRequest) -> HttpResponse:
     open_unreachable_findings()
     lines = cluster_lines(Cluster.objects.all())
-    sums = totals(lines)
     context = {
         "page": paginate(request, lines, _CLUSTERS_SHOWN),
-        "totals": sums,
-        "headline": headline(sums),
+        "totals": totals(lines),
         **_leading_findings(Finding.objects.all()),
     }
     return render(request, "fleet/fleet.html", context)

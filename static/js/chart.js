@@ -55,13 +55,13 @@
         { ...axis, size: 46, incrs: WHOLE_NUMBERS },
       ],
       series: [
-        { label: "Time", value: (_, at) => (at ? format(at, { ...day, ...clock }) : "–") },
+        { label: "Time", value: (_, at) => format(at ?? end, { ...day, ...clock }) },
         ...LINES.map(({ label, width, dash, filled, [theme]: stroke }) => ({
           label, width, dash, stroke,
           fill: filled ? `${stroke}1a` : undefined,
           paths: uPlot.paths.stepped({ align: 1 }),
           points: { show: false },
-          value: (_, number, __, index) => number?.toLocaleString("en-GB") ?? (index === null ? "–" : "no data"),
+          value: (chart, _, line, index) => chart.data[line].at(index ?? -1)?.toLocaleString("en-GB") ?? "no data",
         })),
       ],
       hooks: { drawAxes: [hatchGaps(gaps, theme === "dark" ? "#414a5b" : "#c6ccd6")] },

@@ -6,3 +6,8 @@ document.addEventListener("keydown", (event) => {
   const cells = [...document.querySelectorAll(".map .cells a")];
   cells[cells.indexOf(event.target) + step]?.focus();
 });
+
+// On a narrow screen, the reason is below the map.
+document.addEventListener("htmx:afterSettle", ({ detail }) => {
+  if (detail.requestConfig?.elt.closest(".map")) document.getElementById("reason")?.scrollIntoView({ block: "nearest" });
+});

@@ -64,11 +64,13 @@ class Tab:
     def _violations(self, theme):
         # Only colours differ in the dark.
         options = {"runOnly": ["color-contrast", "link-in-text-block"]} if theme == "dark" else {}
-        results = Axe().run(self.page, options={"resultTypes": ["violations"], **options})
-        return [
-            f"{violation['id']} at {violation['nodes'][0]['html'][:200]}"
-            for violation in results.response["violations"]
-        ]
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(Axe().axe_script)
+        violations = self.page.evaluate(
+            "async (options) => (await axe.run({resultTypes: ['violations'], ...options})).violations",
+            options,
+        )
+        return [f"{violation['id']} at {violation['nodes'][0]['html'][:200]}" for violation in violations]
 
     def screenshots(self, stem):
         """Saves STEM-light-390.png and so on."""
