@@ -45,9 +45,12 @@ def as_text(contents: Contents, url: str = "") -> str:
 
 def as_csv(contents: Contents) -> str:
     """One table, in which `record` says whether a row is a cluster, a finding or a DaemonSet."""
-    return csv_text(
-        [CSV_COLUMNS, *([row.get(name, "") for name in CSV_COLUMNS] for row in _records(contents))]
-    )
+    rows = ([_cell(record.get(name)) for name in CSV_COLUMNS] for record in _records(contents))
+    return csv_text([CSV_COLUMNS, *rows])
+
+
+def _cell(value: object) -> object:
+    return one_line(value) if isinstance(value, str) else value
 
 
 def as_json(contents: Contents) -> dict[str, object]:

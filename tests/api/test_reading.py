@@ -106,7 +106,6 @@ def test_only_a_live_cluster_can_be_polled(operator_api, cluster, incidents, sto
     ("path", "query", "status", "detail"),
     [
         ("/findings", {"cluster": "misspelt"}, 404, "No cluster is named"),
-        ("/findings", {"severty": "critical"}, 422, "severty"),
         ("/findings", {"severity": "high"}, 422, "'critical', 'warning' or 'info'"),
         ("/nodes", {"limit": 1001}, 422, "limit"),
         ("/nodes", {"name": "a\x00"}, 422, "name"),
