@@ -4,12 +4,14 @@ from functools import cache
 from django.conf import settings
 from django.template.loader import render_to_string
 
+from clusters.analysis.wording import printable
 from dashboard.reports.links import link
 
 
 def render(template: str, context: Mapping[str, object]) -> str:
     links = {name: link(name) for name in ("fleet", "findings", "daemonsets", "alerts")}
-    return render_to_string(template, {"links": links, **context})
+    html = render_to_string(template, {"links": links, **context})
+    return "\n".join(map(printable, html.split("\n")))
 
 
 def html_document(title: str, body: str) -> str:

@@ -14,10 +14,10 @@ class Caller:
         self.headers = {"Authorization": f"Bearer {ApiToken.issue(user, 'tests')}"}
         self.client = Client(headers=self.headers, enforce_csrf_checks=True)
 
-    def get(self, path, status=200, **query):
+    def get(self, path, status=200, /, **query):
         return _checked(self.client.get(f"/api/v1{path}", query), status)
 
-    def post(self, path, status=200, **body):
+    def post(self, path, status=200, /, **body):
         return _checked(self.client.post(f"/api/v1{path}", body, "application/json"), status)
 
     def items(self, path, **query):

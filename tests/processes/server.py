@@ -126,7 +126,7 @@ class Server:
                 process.wait()
 
 
-def submit(session, url, **fields):
+def submit(session, url, /, **fields):
     """Opens a page and posts its form, without following the redirect."""
     page = session.get(url, timeout=60)
     token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', page.text)[1]

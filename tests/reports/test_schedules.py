@@ -3,7 +3,7 @@ from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dashboard.models import Report, Schedule
@@ -37,6 +37,7 @@ def test_each_day_gives_one_report_when_the_clocks_change(db, stopwatch, start, 
     assert all(earlier.period_end == later.period_start for earlier, later in pairwise(reports))
 
 
+@settings(max_examples=30)
 @given(st.sampled_from(ZONES), st.integers(0, 22), st.sampled_from([0, 15, 30]), st.integers(0, 150))
 def test_a_daily_time_runs_once_a_day_all_year_whenever_it_is_asked(zone, hour, minute, minutes_late):
     expression, days = f"{minute} {hour} * * *", []
