@@ -152,6 +152,10 @@ class ControlPlane:
                 raise
             return False
 
+    def compact(self, revision):
+        """Makes etcd forget what came before the revision."""
+        self._http.request("POST", f"{self._etcd_url}/v3/kv/compaction", json={"revision": revision})
+
     def wait_for_service_account(self, namespace):
         path = f"/api/v1/namespaces/{namespace}/serviceaccounts/default"
         eventually(lambda: self.exists(path))
