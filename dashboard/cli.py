@@ -6,12 +6,31 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
-from django.core.management import execute_from_command_line
-from django.db import DatabaseError, OperationalError, ProgrammingError
+from django.core.management import BaseCommand, ManagementUtility, get_commands, load_command_class
+from django.db import DatabaseError
 
 from dashboard import __version__
 from dashboard.environment import SettingError
 from dashboard.processes.supervisor import die_with_supervisor
+
+
+class Utility(ManagementUtility):
+    def main_help_text(self, commands_only: bool = False) -> str:
+        """Everynode's commands, without the thirty that Django has for developers."""
+        if commands_only:
+            return super().main_help_text(commands_only)
+        own = {name: app for name, app in get_commands().items() if app in ("clusters", "dashboard")}
+        listed = own | {"migrate": "django.core"}
+        lines = [f"  {name:19}{load_command_class(listed[name], name).help}" for name in sorted(listed)]
+        footer = "`everynode help COMMAND` has the options. Django's other commands work too."
+        return "\n".join(["usage: everynode COMMAND", "", *lines, "", footer])
+
+    def fetch_command(self, subcommand: str) -> BaseCommand:
+        try:
+            return super().fetch_command(subcommand)
+        except SystemExit:
+            # Django has suggested a spelling, but its status of 1 is ours for "there are findings".
+            sys.exit(2)
 
 
 def main() -> None:
@@ -20,11 +39,11 @@ def main() -> None:
         if sys.argv[1:] in (["--version"], ["version"]):
             print(__version__)
         else:
-            execute_from_command_line(["everynode", *sys.argv[1:]])
+            Utility(["everynode", *sys.argv[1:]]).execute()
         sys.stdout.flush()
     except SettingError as error:
         _fail(str(error))
-    except (OperationalError, ProgrammingError) as error:
+    except DatabaseError as error:
         _fail(_explain(error))
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
+from django.conf import settings
 from django.db import DatabaseError, connection
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -47,6 +48,9 @@ def beating(name: str) -> Iterator[None]:
 
 def _beat_until(name: str, stopped: threading.Event) -> None:
     while not stopped.is_set():
+        # For the chart's liveness probe, which must not fail just because the database is down.
+        with suppress(OSError):
+            (settings.DATA_DIR / "alive").touch()
         try:
             now = timezone.now()
             Heartbeat.objects.update_or_create(name=name, defaults={"seen_at": now})

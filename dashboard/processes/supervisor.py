@@ -33,11 +33,10 @@ class Child:
 
     def _start(self) -> None:
         self.started_at = time.monotonic()
-        # -P keeps a folder named "dashboard" in the working directory from being imported. In its own
-        # session, a child is not hit by Ctrl-C, and can be killed with all that it started.
+        # In its own session, a child is not hit by Ctrl-C, and can be killed with all that it started.
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "dashboard", *self.command],
-            env=os.environ | {_SUPERVISOR_PID: str(os.getpid()), "PYTHONPATH": os.pathsep.join(sys.path)},
+            [sys.executable, sys.argv[0], *self.command],
+            env=os.environ | {_SUPERVISOR_PID: str(os.getpid())},
             stdin=subprocess.DEVNULL,
             start_new_session=True,
         )

@@ -4,7 +4,8 @@
   const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
   const systemTheme = () => (systemIsDark.matches ? "dark" : "light");
   const applyTheme = () => {
-    root.dataset.bsTheme = localStorage.getItem("theme") ?? systemTheme();
+    // Bootstrap reads the first, and the admin site the second.
+    root.dataset.bsTheme = root.dataset.theme = localStorage.getItem("theme") ?? systemTheme();
     document.dispatchEvent(new Event("themechange"));
   };
   applyTheme();

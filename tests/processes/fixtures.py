@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from django.conf import settings
 
@@ -21,6 +23,20 @@ def redis_server():
 def embedded_server(tmp_path):
     """Not started, on SQLite and the file broker."""
     yield from _closing(Server(tmp_path / "embedded"))
+
+
+@pytest.fixture(scope="session")
+def migrated_folder(tmp_path_factory):
+    template = Server(tmp_path_factory.mktemp("migrated"))
+    template.run("migrate")
+    return template.data_dir
+
+
+@pytest.fixture
+def migrated_server(embedded_server, migrated_folder):
+    """As `embedded_server`, after `migrate`."""
+    shutil.copytree(migrated_folder, embedded_server.data_dir)
+    return embedded_server
 
 
 @pytest.fixture

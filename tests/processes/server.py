@@ -6,9 +6,10 @@ import re
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
+import psutil
 import psycopg
 import requests
 
@@ -48,6 +49,13 @@ class Server:
         )
         assert not check or done.returncode == 0, done.stderr
         return done
+
+    def refusal(self, *arguments):
+        """The message of a command that must exit 2, with no result and no traceback."""
+        done = self.run(*arguments, check=False)
+        assert (done.returncode, done.stdout) == (2, ""), done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done.stderr
 
     def python(self, code):
         """Runs code with every model imported, and returns what it prints as JSON, if anything."""
@@ -94,7 +102,7 @@ class Server:
     def is_up(self):
         try:
             return requests.get(f"{self.url}/healthz", timeout=30).ok
-        except requests.ConnectionError:
+        except requests.RequestException:
             return False
 
     @property
@@ -131,3 +139,25 @@ def submit(session, url, /, **fields):
     page = session.get(url, timeout=60)
     token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', page.text)[1]
     return session.post(url, {"csrfmiddlewaretoken": token, **fields}, allow_redirects=False, timeout=60)
+
+
+def descendants(process):
+    return psutil.Process(process.pid).children(recursive=True)
+
+
+def child(serve, command):
+    """The running child of `serve` whose command starts so, such as "worker polls", or None."""
+    for each in psutil.Process(serve.pid).children():
+        with suppress(psutil.Error):
+            if " ".join(each.cmdline()[2:]).startswith(command):
+                return each
+    return None
+
+
+def have_ended(processes):
+    def has_ended(process):
+        with suppress(psutil.NoSuchProcess):
+            return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    return all(map(has_ended, processes))

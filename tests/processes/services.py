@@ -14,6 +14,8 @@ import redis
 
 from tests.tools import eventually, free_port, program, unavailable
 
+NOT_ROOT = "nobody" if os.geteuid() == 0 else None
+
 
 class Service:
     stop_signal = signal.SIGTERM
@@ -24,6 +26,8 @@ class Service:
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="everynode-service-"))
+        if self.user:
+            shutil.chown(self.folder, self.user)
         self.prepare()
         self.start()
         return self
@@ -53,11 +57,9 @@ class Postgres(Service):
     # A fast shutdown, which drops its clients.
     stop_signal = signal.SIGINT
     # PostgreSQL refuses to run as root.
-    user = "nobody" if os.geteuid() == 0 else None
+    user = NOT_ROOT
 
     def prepare(self):
-        if self.user:
-            shutil.chown(self.folder, self.user)
         initdb = [program("initdb"), "--no-sync", "--auth=trust", "-U", "everynode", "-E", "UTF8", "data"]
         try:
             subprocess.run(initdb, check=True, capture_output=True, cwd=self.folder, user=self.user)

@@ -14,4 +14,5 @@ class Command(EverynodeCommand):
 
     def handle(self, *args: Any, bind: Address, **options: Any) -> None:
         require_migrated()
+        bind.require_free()
         WebServer(bind).run()

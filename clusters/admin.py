@@ -1,0 +1,72 @@
+"""Clusters, and their snapshots to browse. Fields are listed by name, so that no credential can slip in."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from clusters.admin_base import ReadOnlyAdmin, filter_by
+from clusters.analysis.vocabulary import Health
+from clusters.models import Cluster, DaemonSetSnapshot, NodeSnapshot
+from clusters.recording.recorder import rejudge
+
+
+@admin.register(Cluster)
+class ClusterAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    readonly_fields = ["source", "server", "server_version", "node_count", "observed_at", "data"]
+    fieldsets = [
+        (None, {"fields": ["name", "pool_label", "allow_changes", "require_approval"]}),
+        ("Connection", {"fields": readonly_fields}),
+    ]
+    list_display = ["name", "source", "server_version", "node_count", "observed_at", "data", "allow_changes"]
+    list_filter = ["source", "allow_changes"]
+    search_fields = ["name", "server"]
+
+    def data(self, cluster: Cluster) -> str:
+        return cluster.unknown_reason or ("Current" if cluster.is_live else "Imported")
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return redirect("connect")
+
+    def save_model(self, request: HttpRequest, obj: Cluster, form: Any, change: bool) -> None:
+        # Saving the whole row would undo what a poll has written since it was read.
+        obj.save(update_fields=form.changed_data)
+        if "pool_label" in form.changed_data:
+            # Afterwards, as the recorder must take its own lock before the database's.
+            transaction.on_commit(lambda: rejudge(obj))
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Django would list every row of the history, and then refuse, as those are read-only."""
+        names = [
+            f"{cluster}, with its credentials and history. Nothing in it is touched." for cluster in objs
+        ]
+        return names, {"clusters": len(names)}, set(), []
+
+
+class SnapshotAdmin(ReadOnlyAdmin):
+    # Rows are added in order of time, and the key is indexed.
+    ordering = ["-id"]
+
+
+@admin.register(DaemonSetSnapshot)
+class DaemonSetSnapshotAdmin(SnapshotAdmin):
+    list_display = ["at", "cluster", "daemonset", "judged_health", "covered", "eligible", "down"]
+    list_filter = [filter_by("judged_health", Health), "at", "daemonset__cluster"]
+    list_select_related = ["daemonset__cluster"]
+    search_fields = ["daemonset__namespace", "daemonset__name", "summary", "revision_hash"]
+
+    def cluster(self, snapshot: DaemonSetSnapshot) -> str:
+        return snapshot.daemonset.cluster.name
+
+
+@admin.register(NodeSnapshot)
+class NodeSnapshotAdmin(SnapshotAdmin):
+    list_display = ["at", "cluster", "node", "pool", "ready", "kubelet_version", "kernel_version", "os_image"]
+    list_filter = ["ready", "cordoned", "at", "node__cluster"]
+    list_select_related = ["node__cluster"]
+    search_fields = ["node__name", "pool", "kubelet_version", "kernel_version", "os_image", "boot_id"]
+
+    def cluster(self, snapshot: NodeSnapshot) -> str:
+        return snapshot.node.cluster.name

@@ -1,0 +1,67 @@
+image:
+  # Required: where you pushed the image built from deploy/Dockerfile.
+  repository: ""
+  # Default: the chart's appVersion.
+  tag: ""
+  pullSecrets: []
+
+# Required: the address that people open, such as https://everynode.example.com.
+baseUrl: ""
+
+secret:
+  # Required: a Secret that you made in the release's namespace.
+  name: ""
+  # Its keys, each named after a setting. They reach the pods as files.
+  keys:
+    - DATABASE_URL
+    - REDIS_URL
+    - EVERYNODE_SECRET_KEY
+    - EVERYNODE_ENCRYPTION_KEYS
+  # More of its keys, such as EVERYNODE_OIDC_CLIENT_SECRET and EVERYNODE_EMAIL_URL.
+  extraKeys: []
+
+# Any other setting of docs/settings.md, such as EVERYNODE_POLL_SECONDS: 60.
+settings: {}
+
+# What Everynode may do in the cluster that it runs in, once an admin connects that cluster.
+rbac:
+  read: true
+  write: false
+
+serviceAccount:
+  annotations: {}
+
+ingress:
+  enabled: false
+  className: ""
+  annotations: {}
+  # The Secret with the certificate for baseUrl's host. Empty leaves that to the controller.
+  tlsSecret: ""
+
+web:
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 384Mi}
+    limits: {memory: 2Gi}
+polls:
+  replicas: 1
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+    limits: {memory: 2Gi}
+tasks:
+  replicas: 1
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+beat:
+  resources:
+    requests: {cpu: 20m, memory: 128Mi}
+    limits: {memory: 512Mi}
+
+# For every pod.
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+extraVolumes: []
+extraVolumeMounts: []
