@@ -1,0 +1,38 @@
+import tarfile
+import tempfile
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from clusters.connecting import describe_import, import_dump
+from clusters.management.base import EverynodeCommand
+from clusters.models import Cluster
+
+RECORDINGS = Path(__file__).parents[2] / "recordings"
+SINGLE_MOMENTS = ("incidents", "dead-node")
+# An archive with one folder for each moment, named after its time.
+WITH_HISTORY = "staging"
+
+
+class Command(EverynodeCommand):
+    help = "Imports the recorded clusters that `make demo` shows. Names that are in use are left alone."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        taken = set(Cluster.objects.values_list("name", flat=True))
+        for name in SINGLE_MOMENTS:
+            if name not in taken:
+                self._label(import_dump(name, [RECORDINGS / name]))
+        if WITH_HISTORY not in taken:
+            self._label(_import_history(WITH_HISTORY))
+
+    def _label(self, cluster: Cluster) -> None:
+        Cluster.objects.filter(pk=cluster.pk).update(is_recording=True)
+        self.stdout.write(describe_import(cluster))
+
+
+def _import_history(name: str) -> Cluster:
+    with tempfile.TemporaryDirectory() as scratch, tarfile.open(RECORDINGS / f"{name}.tar.xz") as archive:
+        archive.extractall(scratch, filter="data")
+        for folder in sorted(Path(scratch).iterdir()):
+            cluster = import_dump(name, [folder], as_of=datetime.fromisoformat(folder.name))
+    return cluster

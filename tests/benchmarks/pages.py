@@ -1,0 +1,109 @@
+"""Every page that links lead to, on a large cluster with a month of history."""
+
+import html
+import re
+import statistics
+import time
+from collections import deque
+from datetime import timedelta
+from urllib.parse import parse_qs, urljoin, urlsplit
+
+from django.contrib.auth import get_user_model
+from django.db import connection
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+from django.urls import Resolver404, resolve
+from django.utils import timezone
+
+from tests.benchmarks import month
+
+REQUESTS = 20
+SHOWN = 15
+SNAPSHOTS_APART = timedelta(minutes=2)
+
+
+def large_cluster(folder, size):
+    """Kept in the folder, since recording it takes minutes."""
+    done = folder.with_suffix(".filled")
+    month.use_data_folder(folder if done.exists() else month.emptied(folder))
+    from clusters.models import Cluster
+
+    if not done.exists():
+        print(f"Recording a month of {size:,} nodes...", flush=True)
+        pad_snapshots(month.live_a_month(size, replaced_at_once=size // 40, rolled_at_once=size // 10))
+        get_user_model().objects.create_superuser("admin")
+        done.touch()
+    Cluster.objects.update(recorded_at=timezone.now(), next_poll_at=timezone.now() + timedelta(days=1))
+    return Cluster.objects.get()
+
+
+def pad_snapshots(cluster):
+    """Nodes were replaced in batches, to save time. One by one, they would have left this many snapshots."""
+    for daemonset in cluster.daemonsets.all():
+        snapshots = list(daemonset.snapshots.order_by("at").values())
+        model, copies = daemonset.snapshots.model, []
+        for snapshot, following in zip(snapshots, [*snapshots[1:], snapshots[-1]], strict=True):
+            for step in range(max((following["at"] - snapshot["at"]) // SNAPSHOTS_APART, 1)):
+                copies.append(model(**snapshot | {"id": None, "at": snapshot["at"] + step * SNAPSHOTS_APART}))
+        daemonset.snapshots.all().delete()
+        model.objects.bulk_create(copies)
+
+
+def kind_of(url):
+    """Pages of one kind differ only in which object they show."""
+    parts = urlsplit(url)
+    query = parse_qs(parts.query)
+    return resolve(parts.path).view_name, *sorted(query), *query.get("period", ()), *query.get("sort", ())
+
+
+def crawl(client):
+    seen, queue = set(), deque(["/"])
+    while queue:
+        url = queue.popleft()
+        try:
+            kind = kind_of(url)
+        except Resolver404:
+            continue
+        if kind in seen:
+            continue
+        seen.add(kind)
+        response = client.get(url)
+        assert response.status_code < 500, url
+        if response.status_code == 200 and response["Content-Type"].startswith("text/html"):
+            yield url
+            links = (
+                html.unescape(link) for link in re.findall(r'(?:href|hx-get)="([/?][^"#]*)', response.text)
+            )
+            queue.extend(urljoin(url, link) for link in links)
+
+
+def timed(action):
+    """The 95th percentile, in milliseconds."""
+    times = []
+    for _ in range(REQUESTS):
+        started = time.perf_counter()
+        action()
+        times.append((time.perf_counter() - started) * 1000)
+    return statistics.quantiles(times, n=20, method="inclusive")[-1]
+
+
+def measure(client, url):
+    with CaptureQueriesContext(connection) as queries:
+        size = len(client.get(url).content)
+    query_count = len(queries)
+    return timed(lambda: client.get(url)), size / 1000, query_count, url
+
+
+def main(options):
+    cluster = large_cluster(options.folder / f"pages-{options.nodes}", options.nodes)
+    client = Client(SERVER_NAME="localhost")
+    client.force_login(get_user_model().objects.get())
+    results = sorted((measure(client, url) for url in crawl(client)), reverse=True)
+    print(
+        f"\n{len(results)} kinds of page at {cluster.node_count:,} nodes, p95 of {REQUESTS} requests, slowest first"
+    )
+    for milliseconds, kilobytes, queries, url in results[:SHOWN]:
+        print(f"  {milliseconds:5.0f} ms {kilobytes:5.0f} kB {queries:3} queries  {url}")
+    _, kilobytes, _, url = max(results, key=lambda result: result[1])
+    median = statistics.median(result[0] for result in results)
+    print(f"  Median: {median:.0f} ms. Largest: {kilobytes:.0f} kB, {url}", flush=True)
