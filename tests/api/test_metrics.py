@@ -14,7 +14,9 @@ RULES = Path(__file__).parents[2] / "deploy/prometheus-rules.yaml"
 class Scrape:
     def __init__(self, api):
         self.text = api.client.get("/metrics").text
-        self.samples = [each for family in text_string_to_metric_families(self.text) for each in family.samples]
+        self.samples = [
+            each for family in text_string_to_metric_families(self.text) for each in family.samples
+        ]
 
     def __call__(self, name, **labels):
         named = (each for each in self.samples if each.name == f"everynode_{name}")

@@ -17,7 +17,9 @@ def names(items):
 
 
 def test_a_script_can_follow_a_gap_from_finding_to_nodes(api, incidents, dead_node):
-    (finding,) = api.items("/findings", cluster="incidents", code="coverage-gap", subject="agents/log-shipper")
+    (finding,) = api.items(
+        "/findings", cluster="incidents", code="coverage-gap", subject="agents/log-shipper"
+    )
     assert api.get(f"/findings/{finding['id']}") == finding
     (agent,) = api.items("/daemonsets", cluster="incidents", name="log-shipper")
     assert api.get(f"/daemonsets/{agent['id']}")["coverage"] == {"covered": 18, "eligible": 24, "down": 0}
@@ -38,7 +40,9 @@ def test_pages_hold_each_row_once(api, incidents):
 def test_nodes_are_filtered(api, cluster, stopwatch):
     fleet = [node("a"), node("b", "gpu", info={"kernel_version": "6.8.0+"}), dead("c")]
     record(cluster, observe(fleet, at=stopwatch.now))
-    assert names(api.items("/nodes", pool="gpu")) == names(api.items("/nodes", kernel_version="6.8.0+")) == ["b"]
+    assert (
+        names(api.items("/nodes", pool="gpu")) == names(api.items("/nodes", kernel_version="6.8.0+")) == ["b"]
+    )
     assert names(api.items("/nodes", ready=False)) == ["c"]
 
 
@@ -132,7 +136,9 @@ def test_no_list_makes_more_queries_for_more_rows(api, incidents, dead_node):
 
 def test_the_reference_page_has_every_endpoint(viewer_client):
     page = viewer_client.get("/api/v1/docs").text
-    assert viewer_client.get("/api/v1/openapi.json").json()["paths"].keys() == openapi_document()["paths"].keys()
+    assert (
+        viewer_client.get("/api/v1/openapi.json").json()["paths"].keys() == openapi_document()["paths"].keys()
+    )
     for path in openapi_document()["paths"]:
         assert f"<code>{path}</code>" in page
     assert '<a href="#object-Finding">page of Finding</a>' in page

@@ -88,13 +88,18 @@ def test_the_gate_fails_at_its_severity_or_worse_and_still_prints(db, severity, 
 def test_a_silence_does_not_open_the_gate(db):
     finding = open_finding(polled_cluster())
     until = timezone.now() + timedelta(days=1)
-    Silence.objects.create(cluster=finding.cluster, code=finding.code, subject=finding.subject, expires_at=until)
+    Silence.objects.create(
+        cluster=finding.cluster, code=finding.code, subject=finding.subject, expires_at=until
+    )
     assert run("--fail-on=warning")[1] == 1
 
 
 def test_only_the_chosen_clusters_count(incidents, dead_node):
     polled_cluster("calm")
-    assert [each["name"] for each in clusters("--cluster=calm", "--cluster=dead-node")] == ["calm", "dead-node"]
+    assert [each["name"] for each in clusters("--cluster=calm", "--cluster=dead-node")] == [
+        "calm",
+        "dead-node",
+    ]
     assert run("--cluster=calm", "--fail-on=info")[1] == 0
 
 

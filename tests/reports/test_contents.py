@@ -94,14 +94,20 @@ def test_a_problem_that_came_and_went_is_listed_once(report, stopwatch):
 def test_a_silenced_finding_is_shown_but_needs_no_action(report, stopwatch):
     finding = open_finding(polled_cluster())
     until = stopwatch.now + timedelta(days=1)
-    Silence.objects.create(cluster=finding.cluster, code=finding.code, subject=finding.subject, expires_at=until)
+    Silence.objects.create(
+        cluster=finding.cluster, code=finding.code, subject=finding.subject, expires_at=until
+    )
     assert report().headline == "Nothing needs action"
     assert [entry.label for entry in section(report(), "Also open")] == ["silenced"]
 
 
 def test_it_tells_of_rollouts_node_changes_drift_and_deleted_agents(hourly, report, stopwatch):
     before, new = nodes(2), daemonset(version=2)
-    after = [before[0], node("general-1", info={"kernel_version": "6.8.0", "boot_id": "again"}), node("extra")]
+    after = [
+        before[0],
+        node("general-1", info={"kernel_version": "6.8.0", "boot_id": "again"}),
+        node("extra"),
+    ]
     hourly(before, [daemonset(), daemonset("retired")])
     revised_at = stopwatch.now
     hourly(before, [new], pods(new, before[:1]) + pods(new, before[1:], version=1), revised_at=revised_at)
