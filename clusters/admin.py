@@ -15,7 +15,7 @@ from clusters.recording.recorder import rejudge
 
 @admin.register(Cluster)
 class ClusterAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
-    readonly_fields = ["source", "server", "server_version", "node_count", "observed_at", "data"]
+    readonly_fields = ("source", "server", "server_version", "node_count", "observed_at", "data")
     fieldsets = [
         (None, {"fields": ["name", "pool_label", "allow_changes", "require_approval"]}),
         ("Connection", {"fields": readonly_fields}),

@@ -10,8 +10,8 @@ _PAGE_PREFIX = "Page_"
 
 class Type(NamedTuple):
     text: str
-    # The name of the object that it refers to, if any.
-    target: str = ""
+    # The names of the objects that it refers to.
+    targets: tuple[str, ...] = ()
 
 
 class Field(NamedTuple):
@@ -53,13 +53,15 @@ class Reference:
     def shapes(self) -> list[Shape]:
         """The objects that endpoints take and give, and those inside them."""
         endpoints = [endpoint for group in self.endpoints_by_tag().values() for endpoint in group]
-        wanted = [kind.target for each in endpoints for kind in (each.body, each.answer) if kind]
+        wanted = [
+            name for each in endpoints for kind in (each.body, each.answer) if kind for name in kind.targets
+        ]
         found: dict[str, Shape] = {}
         while wanted:
-            if (name := wanted.pop()) and name not in found:
+            if (name := wanted.pop()) not in found:
                 schema = self._schemas[name]
                 found[name] = Shape(name, schema.get("description", ""), list(self._fields(schema)))
-                wanted += [field.type.target for field in found[name].fields]
+                wanted += [target for field in found[name].fields for target in field.type.targets]
         return sorted(found.values())
 
     def _endpoint(self, method: str, path: str, operation: Json) -> Endpoint:
@@ -95,12 +97,14 @@ class Reference:
             target = self._schemas[name]
             if name.startswith(_PAGE_PREFIX):
                 item = self._type(target["properties"]["items"]["items"])
-                return Type(f"page of {item.text}", item.target)
-            return Type(name, name) if "properties" in target else self._type(target)
-        if choices := schema.get("anyOf"):
+                return Type(f"page of {item.text}", item.targets)
+            return Type(name, (name,)) if "properties" in target else self._type(target)
+        if choices := schema.get("anyOf") or schema.get("oneOf"):
             types = [self._type(choice) for choice in choices]
-            return Type(" or ".join(each.text for each in types), types[0].target)
+            targets = tuple(name for each in types for name in each.targets)
+            return Type(" or ".join(each.text for each in types), targets)
         if "items" in schema:
             item = self._type(schema["items"])
-            return Type(f"list of {item.text}", item.target)
-        return Type(" | ".join(schema.get("enum", ())) or schema.get("format") or schema.get("type", "any"))
+            return Type(f"list of {item.text}", item.targets)
+        words = [schema["const"]] if "const" in schema else schema.get("enum", ())
+        return Type(" | ".join(words) or schema.get("format") or schema.get("type", "any"))

@@ -14,7 +14,7 @@ from ninja.openapi.schema import OpenAPISchema
 from ninja.operation import Operation
 
 from clusters.kube.errors import InputError
-from dashboard.api import findings, fleet, history, reports, schemas
+from dashboard.api import findings, fleet, history, pools, reports, schemas
 from dashboard.api.auth import CHALLENGE, NEEDS_TOKEN, Token
 
 
@@ -42,7 +42,7 @@ api = Api(
     auth=Token(),
     openapi_url=None,
 )
-for module in (fleet, findings, history, reports):
+for module in (fleet, findings, history, pools, reports):
     api.add_router("", module.router)
 
 

@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from clusters.analysis.vocabulary import SubjectKind
+from clusters.analysis.vocabulary import Code, SubjectKind
 from clusters.models import Cluster, Finding, Node, Silence
 from clusters.recording.findings import open_unreachable_findings
 from dashboard.displays.health import finding_rows
@@ -18,6 +18,7 @@ from dashboard.views.listing import paginate
 
 _NODES_SHOWN = 60
 _EARLIER_SHOWN = 10
+_GAP_CODES = (Code.COVERAGE_GAP, Code.STRANDED_PODS, Code.RUNS_NOWHERE)
 
 
 @requires(Role.VIEWER)
@@ -47,6 +48,7 @@ def _show(request: HttpRequest, finding: Finding, **refused: HoldForm) -> HttpRe
         "finding": finding,
         "cluster": finding.cluster,
         "subject_url": _subject_url(finding),
+        "gap_of": finding.daemonset if finding.code in _GAP_CODES and not finding.resolved_at else None,
         "nodes": [(name, node_ids.get(name)) for name in names],
         "silence": _silences(finding).order_by("expires_at").last(),
         "spells": finding_rows(spells.order_by("-opened_at"))[:_EARLIER_SHOWN],
@@ -64,7 +66,8 @@ def _subject_url(finding: Finding) -> str:
         case SubjectKind.REQUIREMENT:
             return reverse("requirements")
         case SubjectKind.POOL:
-            return reverse("inventory", query={"cluster": finding.cluster_id, "pool": finding.subject})
+            members = Node.objects.current().filter(cluster=finding.cluster_id, pool=finding.subject)
+            return reverse("pool", args=[finding.cluster_id, finding.subject]) if members.exists() else ""
         case SubjectKind.NODE:
             named = Node.objects.filter(cluster=finding.cluster_id, name=finding.subject).order_by("pk")
             pk = named.values_list("pk", flat=True).last()

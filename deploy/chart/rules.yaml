@@ -1,9 +1,10 @@
 # The rules of ../rbac-read.yaml and ../rbac-write.yaml, which Helm cannot read from here. A test compares them.
 read:
-  - apiGroups: [""]
-    resources: [nodes, pods, events, namespaces]
-    verbs: [list, watch]
+  - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [daemonsets, controllerrevisions], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events, namespaces], verbs: [list, watch]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
 write:
-  - apiGroups: [""]
-    resources: [nodes]
-    verbs: [get, patch]
+  - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [get, patch]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [get, patch]}

@@ -1,0 +1,122 @@
+"""The edits that the API takes. Each becomes the same draft as an editor's form does."""
+
+from typing import Annotated, Any, Literal
+
+from django.shortcuts import get_object_or_404
+from pydantic import BaseModel, ConfigDict, Field
+
+from clusters.changes import drafts
+from clusters.changes.drafts import Draft
+from clusters.kube import observation
+from clusters.management.base import cluster_named
+from clusters.models import DaemonSet
+from clusters.pools.marks import MarkEdit
+from clusters.pools.syntax import parse_mark_edit
+from dashboard.api.parameters import Id, Text
+
+Texts = Annotated[list[Text], Field(max_length=200)]
+
+
+class _Strict(BaseModel):
+    # A misspelt key must not pass as an edit that leaves it out.
+    model_config = ConfigDict(extra="forbid")
+
+
+class _PoolRequest(_Strict):
+    cluster: Text
+    pool: Text
+    add_taints: Texts = Field([], description="Each is key=value:Effect.")
+    remove_taints: Texts = Field([], description="Each is key, or key:Effect.")
+    set_labels: Texts = Field([], description="Each is key=value.")
+    remove_labels: Texts = []
+    fields: dict[Text, Any] = Field({}, description="Other fields of the pool's spec, such as count.")
+
+    def marks(self) -> MarkEdit:
+        return parse_mark_edit(self.add_taints, self.remove_taints, self.set_labels, self.remove_labels)
+
+
+class EditPool(_PoolRequest):
+    kind: Literal["edit_pool"]
+
+    def draft(self) -> Draft:
+        return drafts.draft_pool_edit(cluster_named(self.cluster), self.pool, self.marks(), self.fields)
+
+
+class CreatePool(_PoolRequest):
+    kind: Literal["create_pool"]
+
+    def draft(self) -> Draft:
+        fields = self.fields | {"name": self.pool}
+        return drafts.draft_new_pool(cluster_named(self.cluster), self.marks(), fields)
+
+
+class DeletePool(_Strict):
+    kind: Literal["delete_pool"]
+    cluster: Text
+    pool: Text
+
+    def draft(self) -> Draft:
+        return drafts.draft_pool_deletion(cluster_named(self.cluster), self.pool)
+
+
+class Toleration(_Strict):
+    key: Text = ""
+    operator: Text = ""
+    value: Text = ""
+    effect: Text = ""
+    toleration_seconds: int | None = Field(None, alias="tolerationSeconds")
+
+
+class _TolerationsRequest(_Strict):
+    tolerations: list[Toleration] = Field(max_length=200, description="The whole list, as it should be.")
+
+    def wanted(self) -> list[observation.Toleration]:
+        return [observation.Toleration(**each.model_dump()) for each in self.tolerations]
+
+
+class _DaemonSetRequest(_Strict):
+    daemonset_id: Id
+
+    def daemonset(self) -> DaemonSet:
+        return get_object_or_404(DaemonSet.objects.select_related("cluster"), pk=self.daemonset_id)
+
+
+class SetTolerations(_TolerationsRequest, _DaemonSetRequest):
+    kind: Literal["set_tolerations"]
+
+    def draft(self) -> Draft:
+        return drafts.draft_tolerations(self.daemonset(), self.wanted())
+
+
+class SetRuntimeClassTolerations(_TolerationsRequest):
+    kind: Literal["set_runtime_class_tolerations"]
+    cluster: Text
+    runtime_class: Text
+
+    def draft(self) -> Draft:
+        return drafts.draft_runtime_class(cluster_named(self.cluster), self.runtime_class, self.wanted())
+
+
+class Restart(_DaemonSetRequest):
+    kind: Literal["restart"]
+
+    def draft(self) -> Draft:
+        return drafts.draft_restart(self.daemonset())
+
+
+class RollBack(_DaemonSetRequest):
+    kind: Literal["roll_back"]
+    revision: Id | None = Field(None, description="By default, the one before the current.")
+
+    def draft(self) -> Draft:
+        return drafts.draft_rollback(self.daemonset(), self.revision)
+
+
+class EditRequest(_Strict):
+    edit: (
+        EditPool | CreatePool | DeletePool | SetTolerations | SetRuntimeClassTolerations | Restart | RollBack
+    ) = Field(discriminator="kind")
+
+
+class Proposal(EditRequest):
+    reason: Text = Field("", description="For the audit log.")

@@ -1,0 +1,102 @@
+"""Pools, previews of edits, and the changes that apply them."""
+
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Query, Router, Schema, Status
+from ninja.errors import HttpError
+
+from clusters.changes import workflow
+from clusters.changes.documents import change_document, pool_document, preview_document, summary_document
+from clusters.changes.inventory import find_pool, pool_summaries
+from clusters.changes.reverting import draft_revert
+from clusters.kube.errors import InputError
+from clusters.models import Change, Cluster
+from clusters.models.changes import ChangeStatus
+from dashboard.api import pool_schemas as schemas
+from dashboard.api.auth import Token
+from dashboard.api.edits import EditRequest, Proposal
+from dashboard.api.parameters import Id, InCluster, Page, Text, narrowed
+from dashboard.roles import Role
+
+router = Router(tags=["Pools and changes"])
+_OPERATOR = Token(Role.OPERATOR)
+
+
+class ChangeFilter(InCluster):
+    status: ChangeStatus | None = None
+    subject: Text | None = None
+
+
+class Confirmation(Schema):
+    confirmation: Text = ""
+
+
+@router.get("/pools", response=Page[schemas.PoolSummary])
+def list_pools(request: HttpRequest, query: Query[InCluster]) -> object:
+    clusters = narrowed(Cluster.objects.all(), pk=query.cluster_id)
+    return query.page(pool_summaries(clusters), summary_document)
+
+
+@router.get("/clusters/{id}/pools/{path:name}", response=schemas.Pool)
+def get_pool(request: HttpRequest, id: Id, name: Text) -> object:
+    try:
+        return pool_document(find_pool(get_object_or_404(Cluster, pk=id), name))
+    except InputError as error:
+        raise HttpError(404, str(error)) from None
+
+
+@router.post("/previews", response=schemas.DraftPreview)
+def preview(request: HttpRequest, body: EditRequest) -> object:
+    """What an edit would do, as `everynode preview_pool --format json` prints it. Changes nothing."""
+    return preview_document(body.edit.draft())
+
+
+@router.get("/changes", response=Page[schemas.Change])
+def list_changes(request: HttpRequest, query: Query[ChangeFilter]) -> object:
+    """The audit log, newest first."""
+    rows = Change.objects.select_related("cluster").defer("baseline")
+    rows = narrowed(rows, cluster=query.cluster_id, status=query.status, subject=query.subject)
+    return query.page(rows, change_document)
+
+
+@router.post("/changes", response={201: schemas.Change}, auth=_OPERATOR)
+def propose_change(request: HttpRequest, body: Proposal) -> object:
+    """Records a proposal, and writes nothing to the cluster. Needs the operator role."""
+    change = workflow.propose(body.edit.draft(), request.user.get_username(), body.reason)
+    return Status(201, change_document(change))
+
+
+@router.get("/changes/{id}", response=schemas.Change)
+def get_change(request: HttpRequest, id: Id) -> object:
+    return change_document(_change(id))
+
+
+@router.post("/changes/{id}/approve", response=schemas.Change, auth=_OPERATOR)
+def approve_change(request: HttpRequest, id: Id) -> object:
+    """Needs an operator other than the one who proposed it."""
+    return change_document(workflow.approve(_change(id), request.user.get_username()))
+
+
+@router.post("/changes/{id}/apply", response={202: schemas.Change}, auth=_OPERATOR)
+def apply_change(request: HttpRequest, id: Id, query: Query[Confirmation]) -> object:
+    """Queues it for a worker, once. Repeat the change's `confirmation`, if it has one. Needs an operator."""
+    change = workflow.apply(_change(id), request.user.get_username(), query.confirmation)
+    return Status(202, change_document(change))
+
+
+@router.post("/changes/{id}/cancel", response=schemas.Change, auth=_OPERATOR)
+def cancel_change(request: HttpRequest, id: Id) -> object:
+    """Possible until a worker starts on it. Needs the operator role."""
+    return change_document(workflow.cancel(_change(id), request.user.get_username()))
+
+
+@router.post("/changes/{id}/revert", response={201: schemas.Change}, auth=_OPERATOR)
+def revert_change(request: HttpRequest, id: Id) -> object:
+    """Proposes the opposite of an applied change. Needs the operator role."""
+    change = _change(id)
+    opposite = workflow.propose(draft_revert(change), request.user.get_username(), reverts=change)
+    return Status(201, change_document(opposite))
+
+
+def _change(pk: int) -> Change:
+    return get_object_or_404(Change.objects.select_related("cluster"), pk=pk)
