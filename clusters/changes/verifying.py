@@ -99,9 +99,7 @@ def _awaited_of_object(edit: ObjectEdit, cluster: Cluster, observation: Observat
         yield "The controller has not taken up the new template."
     elif isinstance(edit, Rollback) and row.revision_hash != edit.after.hash:
         yield f"Its current revision is {row.revision_hash}, not {edit.after.hash}."
-    elif row.judged_health in (Health.PROGRESSING, Health.STALLED, Health.UNKNOWN) or (
-        row.judged_health == Health.DEGRADED and spec.strategy != "OnDelete" and row.updated < row.desired
-    ):
+    elif row.judged_health not in (Health.HEALTHY, Health.WAITING, Health.IDLE):
         yield f"The DaemonSet is {row.judged_health}: {row.summary}"
 
 

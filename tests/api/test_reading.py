@@ -86,7 +86,7 @@ def test_history_has_snapshots_events_rollouts_and_gaps(api, cluster, stopwatch)
     assert api.items("/events", kind="reboot")[0]["node"] == "general-0"
     assert api.items("/rollouts", outcome="running")[0]["images"] == ["agent:2"]
     availability = api.get(f"{agent}/availability", since=start.isoformat())
-    assert (availability["healthy"], len(availability["gaps"])) == (0.25, 1)
+    assert (availability["healthy"], len(availability["gaps"])) == (pytest.approx(0.25), 1)
 
 
 def test_a_report_is_sent_and_fetched(operator_api, incidents, tick):

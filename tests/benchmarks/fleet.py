@@ -59,17 +59,15 @@ def trial(plane, well, hanging, seconds):
             server.start()
             time.sleep(WARM_UP_SECONDS)
             observed, backlog = watch(server, plane, seconds)
-            failed = server.sql(
-                "select count(*) from clusters_finding where code = 'cluster-unreachable' and subject like 'test-%'"
-            )
+            unreachable = "code = 'cluster-unreachable' and subject like 'test-%'"
+            failed = server.sql(f"select count(*) from clusters_finding where {unreachable}")
         finally:
             server.close()
     assert len(observed) == well
     intervals = [later - earlier for times in observed.values() for earlier, later in pairwise(sorted(times))]
     print(f"\n{well} clusters of {NODES} nodes and {hanging} that hang, for {seconds / 60:g} minutes")
-    print(
-        f"  {len(intervals):,} intervals: median {statistics.median(intervals):.1f} s, longest {max(intervals):.1f} s"
-    )
+    median = statistics.median(intervals)
+    print(f"  {len(intervals):,} intervals: median {median:.1f} s, longest {max(intervals):.1f} s")
     print(
         f"  Backlog: at most {max(backlog)}, and {backlog[-1]} at the end. Ever unknown: {failed[0][0]}",
         flush=True,

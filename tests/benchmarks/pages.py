@@ -99,9 +99,7 @@ def main(options):
     client = Client(SERVER_NAME="localhost")
     client.force_login(get_user_model().objects.get())
     results = sorted((measure(client, url) for url in crawl(client)), reverse=True)
-    print(
-        f"\n{len(results)} kinds of page at {cluster.node_count:,} nodes, p95 of {REQUESTS} requests, slowest first"
-    )
+    print(f"\n{len(results)} kinds of page at {cluster.node_count:,} nodes, p95 of {REQUESTS} requests")
     for milliseconds, kilobytes, queries, url in results[:SHOWN]:
         print(f"  {milliseconds:5.0f} ms {kilobytes:5.0f} kB {queries:3} queries  {url}")
     _, kilobytes, _, url = max(results, key=lambda result: result[1])

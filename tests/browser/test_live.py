@@ -64,7 +64,7 @@ def test_an_expired_login_goes_to_the_login_page(tab, story):
 
     Session.objects.all().delete()
 
-    page.wait_for_url("**/login/*")
+    page.wait_for_url(lambda url: urlsplit(url).path.endswith("/login/"))
     assert urlsplit(page.url).query == "next=/nodes/%3Fpool%3Dgpu"
     expect(page.locator("#page")).to_have_count(0)
 

@@ -50,6 +50,8 @@ def test_after_a_failed_poll_no_page_is_green(viewer_client, healthy):
     record_failure(healthy, timezone.now(), "tls", "The certificate has expired.")
 
     for url, response in crawl(viewer_client).items():
+        if "/compare/" in url:
+            continue  # It shows past moments, when the cluster was healthy.
         assert "tag is-healthy" not in response.text, url
         if "is-ready" in response.text:
             assert 'class="stale"' in response.text, url

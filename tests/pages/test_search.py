@@ -19,6 +19,6 @@ def test_the_closest_name_comes_first_and_enter_jumps_to_it(viewer_client, incid
     assert viewer_client.get(hit.url).status_code == 200
 
 
-@pytest.mark.parametrize("text", ["", "_", "/", "\0", "nothing-like-it"])
+@pytest.mark.parametrize("text", ["", "_", "%", "\0", "nothing-like-it"])
 def test_other_text_finds_nothing(viewer_client, incidents, text):
     assert viewer_client.get("/search/", {"q": text, "jump": 1}).context["hits"] == []

@@ -1,6 +1,7 @@
 """Finds every route in the URL configuration, so that a new one is tested without being listed."""
 
 import re
+import uuid
 from dataclasses import dataclass
 
 from django.urls import URLResolver, get_resolver
@@ -31,6 +32,8 @@ class Route:
 
 
 def _fitting(placeholder, argument):
+    if placeholder.startswith("<uuid:"):
+        return str(uuid.UUID(int=1))
     choices = re.fullmatch(r"\(\?P<\w+>(\w+)(\|\w+)*\)", placeholder)
     return choices[1] if choices else str(argument)
 
