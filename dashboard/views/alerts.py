@@ -37,8 +37,8 @@ def edit_channel(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     return render(request, "alerts/channel_form.html", {"form": form})
 
 
-@require_POST
 @requires(Role.ADMIN)
+@require_POST
 def delete_channel(request: HttpRequest, pk: int) -> HttpResponse:
     channel = get_object_or_404(Channel, pk=pk)
     channel.delete()
@@ -46,8 +46,8 @@ def delete_channel(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("alerts")
 
 
-@require_POST
 @requires(Role.ADMIN)
+@require_POST
 def test_channel(request: HttpRequest, pk: int) -> HttpResponse:
     channel = get_object_or_404(Channel, pk=pk)
     routing.send_test(channel)
@@ -55,8 +55,8 @@ def test_channel(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("alerts")
 
 
-@require_POST
 @requires(Role.OPERATOR)
+@require_POST
 def retry_alert(request: HttpRequest, pk: int) -> HttpResponse:
     delivery.retry(get_object_or_404(Notification, pk=pk).deliveries.all())
     return redirect("alerts")

@@ -40,8 +40,8 @@ def download(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
     return HttpResponse(content, f"text/{kind}; charset=utf-8", headers={"Content-Disposition": disposition})
 
 
-@require_POST
 @requires(Role.OPERATOR)
+@require_POST
 def retry_report(request: HttpRequest, pk: int) -> HttpResponse:
     row = get_object_or_404(Report.objects.only("pk"), pk=pk)
     delivery.retry(row.deliveries.all())
@@ -61,8 +61,8 @@ def edit_schedule(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     return render(request, "reports/schedule_form.html", {"form": form})
 
 
-@require_POST
 @requires(Role.ADMIN)
+@require_POST
 def delete_schedule(request: HttpRequest, pk: int) -> HttpResponse:
     schedule = get_object_or_404(Schedule, pk=pk)
     schedule.delete()
@@ -80,7 +80,7 @@ def preview_schedule(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "reports/preview.html", {"schedule": schedule, "html": html})
 
 
-@require_POST
 @requires(Role.OPERATOR)
+@require_POST
 def send_now(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(archive.send_now(get_object_or_404(Schedule, pk=pk), request.user.get_username()))

@@ -37,8 +37,8 @@ def tokens(request: HttpRequest) -> HttpResponse:
     return render(request, "api/tokens.html", context)
 
 
-@require_POST
 @requires(Role.VIEWER)
+@require_POST
 def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
     token = get_object_or_404(_visible_tokens(request), pk=pk)
     ApiToken.objects.filter(pk=pk, revoked_at=None).update(revoked_at=timezone.now())

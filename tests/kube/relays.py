@@ -65,16 +65,21 @@ class Exchange(BaseHTTPRequestHandler):
         resource = url.path.rpartition("/")[2]
         kind = "watch" if "watch" in query else "head" if query.get("limit") == "1" else "list"
         kind = "next page" if "continue" in query else kind
+        kind = "write" if self.command == "PATCH" else kind
         self.server.requests.append((resource, kind))
         for spoiled, kinds, actions in self.server.faults:
             if spoiled == resource and kind in kinds and actions:
                 return actions.pop()(self)
         return self.relay()
 
+    def do_PATCH(self):
+        self.do_GET()
+
     def upstream(self, path=None):
-        headers = {"Authorization": self.headers.get("Authorization", "")}
+        headers = {name: self.headers.get(name, "") for name in ("Authorization", "Content-Type")}
         url = self.server.plane.server + (path or self.path)
-        return self.server.upstream.request("GET", url, headers=headers, preload_content=False)
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0))) or None
+        return self.server.upstream.request(self.command, url, body, headers=headers, preload_content=False)
 
     def relay(self, path=None):
         answer = self.upstream(path)

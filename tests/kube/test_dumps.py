@@ -49,7 +49,7 @@ def typed_lists():
 def untidy():
     items = deepcopy(ITEMS)
     for item in items:
-        item["metadata"] |= {"deletionTimestamp": None, "fromTheFuture": {"a": [1]}}
+        item["metadata"] = {"deletionTimestamp": None, "fromTheFuture": {"a": [1]}} | item["metadata"]
     kruise = manifests.daemonset("kruise") | {"apiVersion": "apps.kruise.io/v1alpha1"}
     return DUMP | {"items": [*items, kruise, {"kind": "Service", "metadata": {"name": "web", "uid": "1"}}]}
 
@@ -111,7 +111,7 @@ def test_both_forms_of_the_version_are_read():
 
 def test_without_pods_the_counters_are_used_and_that_is_said(db, tmp_path):
     (tmp_path / "any name").write_text(json.dumps([each for each in ITEMS if each["kind"] == "DaemonSet"]))
-    assert "The dump has no nodes, pods" in run("import_dump", "lab", tmp_path / "any name")
+    assert "The dump has no events, pods" in run("import_dump", "lab", tmp_path / "any name")
     rows = {row.name: row for row in Cluster.objects.get().daemonsets.all()}
     assert all("counters" in row.summary for row in rows.values())
 

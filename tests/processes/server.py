@@ -123,6 +123,14 @@ class Server:
         assert response.status_code == 302, response.text
         return session
 
+    def api(self, token, path, **body):
+        """A GET, or with a body a POST, that must succeed."""
+        headers = {"Authorization": f"Bearer {token}"}
+        method, url = "POST" if body else "GET", f"{self.url}/api/v1{path}"
+        response = requests.request(method, url, json=body or None, headers=headers, timeout=60)
+        assert response.ok, response.text
+        return response.json()
+
     def close(self):
         for process in self.processes:
             process.terminate()
