@@ -1,10 +1,11 @@
 import hashlib
 import secrets
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Self
 
 from django.contrib.auth.models import User
-from django.db import models
+from django.db import OperationalError, models
 from django.utils import timezone
 
 PREFIX = "en_"
@@ -53,7 +54,9 @@ class ApiToken(models.Model):
             return None
         now = timezone.now()
         if token.last_used_at is None or now - token.last_used_at > _USE_PRECISION:
-            cls.objects.filter(pk=token.pk).update(last_used_at=now)
+            # With a full disk, reads must go on, or monitoring could not see that the data is stale.
+            with suppress(OperationalError):
+                cls.objects.filter(pk=token.pk).update(last_used_at=now)
         return token
 
     @property

@@ -12,7 +12,7 @@ def test_the_preview_follows_the_typing_and_leads_to_a_confirmed_change(tab, sto
     paste, consequences = page.get_by_label("Taints to add"), page.locator(".consequences")
 
     paste.press_sequentially("team=web:NoSchedul")
-    expect(page.locator("#taints")).to_contain_text("The effect “NoSchedul” is unknown")
+    expect(page.locator("#node_taints")).to_contain_text("The effect “NoSchedul” is unknown")
     paste.press_sequentially("e")
     expect(consequences).to_contain_text("Stranded")
     expect(paste).to_be_focused()

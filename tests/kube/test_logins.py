@@ -54,7 +54,9 @@ def failure():
 
 
 def admin_certificate(plane, **options):
-    issued = plane.ca.issue_cert("admin.invalid", common_name="admin", organization_name="system:masters", **options)
+    issued = plane.ca.issue_cert(
+        "admin.invalid", common_name="admin", organization_name="system:masters", **options
+    )
     return issued.cert_chain_pems[0].bytes(), issued.private_key_pem.bytes()
 
 

@@ -105,6 +105,10 @@ class Server:
         except requests.RequestException:
             return False
 
+    def is_ready(self):
+        """Unlike `is_up`, this needs the database."""
+        return requests.get(f"{self.url}/login/", timeout=60).ok
+
     @property
     def setup_link(self):
         return re.findall(r"http\S+/setup/\S+", self.log)[-1]
@@ -123,11 +127,12 @@ class Server:
         assert response.status_code == 302, response.text
         return session
 
-    def api(self, token, path, **body):
-        """A GET, or with a body a POST, that must succeed."""
+    def api(self, token, path, method="GET", **options):
+        """The JSON of a request that must succeed."""
         headers = {"Authorization": f"Bearer {token}"}
-        method, url = "POST" if body else "GET", f"{self.url}/api/v1{path}"
-        response = requests.request(method, url, json=body or None, headers=headers, timeout=60)
+        response = requests.request(
+            method, f"{self.url}/api/v1{path}", headers=headers, timeout=60, **options
+        )
         assert response.ok, response.text
         return response.json()
 

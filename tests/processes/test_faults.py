@@ -42,11 +42,11 @@ class Site:
         path.write_text(json.dumps(config))
         self.server.run("import_kubeconfig", path, *(f"--context={each}" for each in names))
 
-    def api(self, path, **body):
-        return self.server.api(self.token, path, **body)
+    def api(self, path, method="GET", **options):
+        return self.server.api(self.token, path, method, **options)
 
     def health(self):
-        return [each["health"] for each in self.api("/daemonsets?cluster=1")["items"]]
+        return [each["health"] for each in self.api("/daemonsets?cluster=test")["items"]]
 
     def await_health(self, health):
         eventually(lambda: self.health() == [health])
@@ -96,8 +96,9 @@ def test_a_worker_is_killed_in_the_middle_of_a_poll(site):
 def test_a_worker_is_killed_in_the_middle_of_a_change(site):
     site.server.sql("update clusters_cluster set allow_changes = true returning id")
     arrived, released = site.hold("general-3", ("write",), after_passing_it_on=True)
-    change = site.api("/clusters/1/pools/general/changes", add_labels=["team=web"])
-    site.api(f"/changes/{change['id']}/apply", confirmation="")
+    edit = {"kind": "edit_pool", "cluster": "test", "pool": "general", "set_labels": ["team=web"]}
+    change = site.api("/changes", "POST", json={"edit": edit})
+    site.api(f"/changes/{change['id']}/apply", "POST")
     assert arrived.wait(60)
     child(site.serve, "worker tasks").kill()
     released.set()
@@ -118,7 +119,9 @@ def test_beat_hangs_and_is_then_killed(site):
     site.assert_the_break_is_recorded_once()
 
 
-def test_redis_restarts_empty_and_then_postgres_restarts(postgres_server, postgres, redis_server, kube, front):
+def test_redis_restarts_empty_and_then_postgres_restarts(
+    postgres_server, postgres, redis_server, kube, front
+):
     site = Site(postgres_server, kube, front)
     redis_server.stop()
     try:
@@ -133,10 +136,10 @@ def test_redis_restarts_empty_and_then_postgres_restarts(postgres_server, postgr
     try:
         site.break_a_pod()
         released.set()
-        assert not site.server.is_up()
+        assert not site.server.is_ready()
     finally:
         postgres.start()
-    eventually(site.server.is_up)
+    eventually(site.server.is_ready)
     site.assert_the_break_is_recorded_once()
 
 
@@ -172,7 +175,9 @@ def test_several_workers_never_poll_one_cluster_at_once(site):
     for name in ("second", "third"):
         site.server.spawn("worker", "polls", "--name", name)
     site.server.spawn("beat")
-    eventually(lambda: len(site.server.sql("select 1 from clusters_heartbeat where name like 'worker:%'")) == 4)
+    eventually(
+        lambda: len(site.server.sql("select 1 from clusters_heartbeat where name like 'worker:%'")) == 4
+    )
     arrived, released = site.hold("pods", ("watch", "list"))
     assert arrived.wait(60)
 
