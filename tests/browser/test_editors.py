@@ -16,6 +16,7 @@ def test_the_preview_follows_the_typing_and_leads_to_a_confirmed_change(tab, sto
     paste.press_sequentially("e")
     expect(consequences).to_contain_text("Stranded")
     expect(paste).to_be_focused()
+    expect(page.locator("#preview")).to_have_count(1)
     assert tab.problems() == []
 
     page.get_by_role("button", name="Add taint").click()

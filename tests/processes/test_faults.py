@@ -103,7 +103,7 @@ def test_a_worker_is_killed_in_the_middle_of_a_change(site):
     child(site.serve, "worker tasks").kill()
     released.set()
 
-    eventually(lambda: site.api(f"/changes/{change['id']}")["status"] == "verified")
+    eventually(lambda: site.api(f"/changes/{change['id']}")["status"] == "succeeded")
     writes = Counter(name for name, kind in site.front.requests if kind == "write")
     assert writes == {f"general-{number}": 1 for number in range(NODES)}
 
