@@ -5,9 +5,14 @@ from datetime import timedelta
 from django.utils import timezone
 from msgspec.structs import replace
 
+from clusters.changes import workflow
 from clusters.models import Cluster
 from clusters.recording.recorder import record
+from dashboard.models import Schedule
+from dashboard.reports import archive
 from tests import builders as build
+from tests.pools.driving import pool_draft
+from tests.reports.rows import channel_to
 
 # Long enough for the story's sparse polls to count as unbroken, and for its data to outlast a test.
 POLL_SECONDS = 900
@@ -55,3 +60,13 @@ def tell_story(cluster, size=24, pools=3, bystanders=1, suffix=""):
     poll(20, nodes, size // 4, failing)
     poll(0, nodes, size // 2, failing)
     return cluster
+
+
+def add_paperwork(cluster, name="Daily"):
+    """A proposed change, a schedule with its report, and a channel: what people add to a cluster."""
+    Cluster.objects.update(allow_changes=True)
+    cluster.refresh_from_db()
+    pool = cluster.nodes.filter(pool__startswith="pool-1").first().pool
+    workflow.propose(pool_draft(cluster, pool, add_taints=["team=web:NoExecute"]), "admin", name)
+    archive.build(archive.send_now(Schedule.objects.create(name=name), "admin").pk)
+    channel_to("json://127.0.0.1:9/", name)

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from tests.processes.server import child, descendants
+from tests.processes.usage import issue_token
 from tests.tools import eventually
 
 FAST = {"EVERYNODE_POLL_SECONDS": "3", "EVERYNODE_LEASE_SECONDS": "6"}
@@ -28,10 +29,8 @@ class Site:
         server.env |= FAST
         self.serve = server.start()
         self.connect("test", front.url)
-        self.token = server.python(
-            "from dashboard.models import ApiToken\n"
-            "print('\"%s\"' % ApiToken.issue(User.objects.create_superuser('admin'), 'tests'))"
-        )
+        server.add_user("admin")
+        self.token = issue_token(server, "admin")
         self.await_health("healthy")
 
     def connect(self, name, url, copies=None):
