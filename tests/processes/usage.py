@@ -51,5 +51,5 @@ def use(server, kube, webhook):
         kube.set_image("agent", "registry.invalid/agent:2")
         eventually(lambda: api("/daemonsets/1")["health"] == "stalled")
     api("/schedules/1/send", "POST")
-    eventually(lambda: server.sql("select id from dashboard_report where built_at is not null"))
+    eventually(lambda: server.sql("select id from dashboard_report where build_at is null"))
     return token

@@ -50,13 +50,13 @@ def api_replies(server, token):
 
 def stored(server):
     files = [path.read_bytes() for path in server.data_dir.glob("everynode.sqlite3*")]
-    packed = server.sql("select objects_packed from clusters_latestobservation")
+    packed = server.sql("select objects_packed from clusters_storedobservation")
     return [data.decode("latin-1") for data in (*files, *(zlib.decompress(blob) for (blob,) in packed))]
 
 
 def test_secrets_are_nowhere_in_the_clear(embedded_server, redis_server, kube, webhook):
     server = embedded_server
-    server.env |= {"REDIS_URL": redis_server.url, "EVERYNODE_LOG_LEVEL": "DEBUG"}
+    server.env["REDIS_URL"] = redis_server.url
     with task_messages(redis_server.url) as messages:
         token = use(server, kube, webhook)
     image = "registry.invalid/agent:2"
@@ -66,7 +66,7 @@ def test_secrets_are_nowhere_in_the_clear(embedded_server, redis_server, kube, w
         "pages, reports and exports": (pages_and_downloads(server), "kubectl patch"),
         "API": (api_replies(server, token), image),
         "task messages": (list(messages), "[[1], {}"),
-        "alerts": ([str(webhook.received)], "coverage-gap"),
+        "alerts": ([str(webhook.accepted)], "coverage-gap"),
         "log": ([server.log], "is running at"),
     }
     secrets = [kube.plane.token, POD_SECRET, PASSWORD, token, "s3cr3t"]

@@ -20,7 +20,7 @@ where type = 'table' and (name like 'clusters%' or name like 'dashboard%' or nam
 UNSEAL_ALL = """
 import json
 from clusters.secrets import sealed_columns, unseal
-sealed = [value for model, column in sealed_columns() for value in model.objects.values_list(column, flat=True)]
+sealed = [value for model, name in sealed_columns() for value in model.objects.values_list(name, flat=True)]
 print(json.dumps([unseal(value).decode() for value in sealed if value]))
 """
 
