@@ -28,7 +28,7 @@ def task_messages(url):
                 bodies = re.findall(r'"body": "([^"]+)"', entry["command"])
                 heard.extend([entry["command"], *(base64.b64decode(body).decode() for body in bodies)])
 
-    with redis.Redis.from_url(url).monitor() as monitor:
+    with redis.Redis.from_url(url, socket_timeout=None, encoding_errors="replace").monitor() as monitor:
         threading.Thread(target=listen, args=(monitor,), daemon=True).start()
         yield heard
 

@@ -126,7 +126,7 @@ def test_a_lost_key_costs_only_the_credentials(used_server, kube):
     assert "a key that this server no longer has" in page.text
 
     kube.add_node("general-0")
-    used_server.run("import_kubeconfig", kube.plane.kubeconfig_path)
+    used_server.run("import_kubeconfig", kube.plane.kubeconfig_path, "--replace")
     used_server.run("poll")
     assert used_server.sql("select id, failures from clusters_cluster") == [(1, 0)]
     assert used_server.sql("select id from clusters_rollout") == rollouts
