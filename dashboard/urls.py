@@ -15,3 +15,5 @@ urlpatterns = [
     path("", include("dashboard.routes.status")),
     path("admin/", admin.site.urls),
 ]
+
+handler500 = "dashboard.views.errors.server_error"

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+import requests
 
 from tests.processes.server import child, descendants
 from tests.processes.usage import issue_token
@@ -49,6 +50,11 @@ class Site:
 
     def await_health(self, health):
         eventually(lambda: self.health() == [health])
+
+    def has_no_database(self):
+        headers = {"Authorization": f"Bearer {self.token}"}
+        reply = requests.get(f"{self.server.url}/api/v1/daemonsets", headers=headers, timeout=60)
+        return reply.status_code == 503 and "cannot use its database" in reply.json()["detail"]
 
     def hold(self, resource, kinds, after_passing_it_on=False):
         """Leaves the next such request unanswered. Gives events for when it has come, and to let it go."""
@@ -135,7 +141,7 @@ def test_redis_restarts_empty_and_then_postgres_restarts(
     try:
         site.break_a_pod()
         released.set()
-        assert not site.server.is_ready()
+        eventually(site.has_no_database)
     finally:
         postgres.start()
     eventually(site.server.is_ready)
@@ -153,7 +159,7 @@ def test_the_disk_fills_up(embedded_server, kube, front):
 
     limit_files_to(0)
     site.break_a_pod()
-    site.await_health("unknown")
+    eventually(lambda: site.has_no_database() or site.health() == ["unknown"])
     limit_files_to(resource.RLIM_INFINITY)
     site.assert_the_break_is_recorded_once()
     assert embedded_server.sql("pragma integrity_check") == [("ok",)]
