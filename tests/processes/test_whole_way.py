@@ -23,7 +23,7 @@ def test_an_open_page_turns_from_healthy_to_stalled_and_back(chromium, server, k
         for box in page.locator("[type=password]").all():
             box.fill(PASSWORD)
         page.keyboard.press("Enter")
-        page.get_by_role("link", name="Connect a cluster").click()
+        page.locator("#page").get_by_role("link", name="Connect a cluster").click()
         page.get_by_label("Paste a kubeconfig").fill(kube.plane.kubeconfig_path.read_text())
         page.get_by_role("button", name="Continue").click()
         assert tab.problems() == []
