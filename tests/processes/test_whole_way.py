@@ -29,13 +29,13 @@ def test_an_open_page_turns_from_healthy_to_stalled_and_back(chromium, server, k
         assert tab.problems() == []
         page.get_by_role("button", name="Test and connect").click()
         page.locator("a[href='/daemonsets/1/']").first.click()
-        health = page.locator("main .tag").first
-        expect(health).to_have_text("Healthy")
+        health = page.locator("#verdict .glyph")
+        expect(health).to_contain_text("Healthy")
 
         kube.set_image("agent", BAD_IMAGE)
-        expect(health).to_have_text("Stalled")
+        expect(health).to_contain_text("Stalled")
         expect(page.locator("main")).to_contain_text("ImagePullBackOff")
         kube.set_image("agent", "registry.invalid/agent:1")
-        expect(health).to_have_text("Healthy")
+        expect(health).to_contain_text("Healthy")
         assert tab.errors == []
     assert "Traceback" not in server.log
