@@ -4,7 +4,7 @@ import html
 import re
 import statistics
 import time
-from collections import deque
+from collections import defaultdict, deque
 from datetime import timedelta
 from urllib.parse import parse_qs, urljoin, urlsplit
 
@@ -94,6 +94,21 @@ def measure(client, url):
     return timed(lambda: client.get(url)), size / 1000, query_count, url
 
 
+def measure_preview(client, cluster):
+    """The request that a keystroke in the pool editor makes."""
+    url = f"/clusters/{cluster.pk}/pools/pool1/edit/"
+    form = defaultdict(list)
+    for name, value in re.findall(r'<input[^>]* name="([^"]+)"[^>]* value="([^"]*)"', client.get(url).text):
+        form[name].append(html.unescape(value))
+    form["node_taints-paste"] = ["team=web:NoExecute"]
+
+    def preview():
+        assert "Stops now" in client.post(url, form, headers={"HX-Request": "true"}).text
+
+    size = cluster.nodes.filter(pool="pool1", removed_at=None).count()
+    print(f"  Preview of a pool of {size:,} nodes: {timed(preview):.0f} ms", flush=True)
+
+
 def main(options):
     cluster = large_cluster(options.folder / f"pages-{options.nodes}", options.nodes)
     client = Client(SERVER_NAME="localhost")
@@ -105,3 +120,4 @@ def main(options):
     _, kilobytes, _, url = max(results, key=lambda result: result[1])
     median = statistics.median(result[0] for result in results)
     print(f"  Median: {median:.0f} ms. Largest: {kilobytes:.0f} kB, {url}", flush=True)
+    measure_preview(client, cluster)
