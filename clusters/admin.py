@@ -48,6 +48,7 @@ class ClusterAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 class SnapshotAdmin(ReadOnlyAdmin):
     # Rows are added in order of time, and the key is indexed.
     ordering = ["-id"]
+    sortable_by = ()
 
 
 @admin.register(DaemonSetSnapshot)

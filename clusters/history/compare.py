@@ -73,7 +73,7 @@ class Comparison(NamedTuple):
 
 def compare(cluster: Cluster, before: datetime, after: datetime) -> Comparison:
     pairs = _daemonset_pairs(cluster, before, after)
-    nodes = cluster.nodes.order_by("name", "pk")
+    nodes = cluster.nodes.defer("labels", "taints", "conditions").order_by("name", "pk")
     findings = cluster.findings.worst_first().defer("nodes", "node_times")
     return Comparison(
         bool(observed(cluster, before, before)),
@@ -176,7 +176,7 @@ def _state_differences(
     first, second = (
         {
             (row.daemonset_id, row.node_id): row
-            for spells in _spells(moment, node__in=list(nodes))
+            for spells in _spells(moment, node__in=list(nodes), daemonset__in={pk for pk, _ in shown})
             for row in spells
         }
         for moment in (before, after)

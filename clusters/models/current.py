@@ -69,7 +69,11 @@ class Node(NodeFacts):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="node_uid")]
-        indexes = [models.Index(fields=["cluster", "removed_at", "name"])]
+        # Rows are wide, so these let lists and comparisons choose their nodes without reading any.
+        indexes = [
+            models.Index(fields=["cluster", "removed_at", "name", "pool", "ready"]),
+            models.Index(fields=["cluster", "name", "first_seen_at", "removed_at"]),
+        ]
 
     def __str__(self) -> str:
         return self.name

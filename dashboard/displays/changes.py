@@ -65,16 +65,16 @@ def change_rows(changes: QuerySet[Change]) -> QuerySet[Change]:
 def steps(change: Change) -> list[Step]:
     """Those that are done are "ok", the one that the change is at has its tone, and the rest are "quiet"."""
     wanted = [
-        ("Proposed", True, change.proposed_by),
-        ("Approved", bool(change.approved_by), change.approved_by),
-        ("Applied", bool(change.verifying_since) and not change.failed_nodes, change.applied_by),
-        ("Verified", change.status == _Status.SUCCEEDED, ""),
+        ("Propose", "Proposed", True, change.proposed_by),
+        ("Approve", "Approved", bool(change.approved_by), change.approved_by),
+        ("Apply", "Applied", bool(change.verifying_since) and not change.failed_nodes, change.applied_by),
+        ("Verify", "Verified", change.status == _Status.SUCCEEDED, ""),
     ]
     if not (change.approved_by or (change.needs_approval and not change.queued_at)):
         del wanted[1]
     found, tone = [], TONES[change.status]
-    for title, is_done, person in wanted:
-        found.append(Step(title, "ok" if is_done else tone, person))
+    for to_do, done, is_done, person in wanted:
+        found.append(Step(done, "ok", person) if is_done else Step(to_do, tone, person))
         tone = tone if is_done else "quiet"
     return found
 

@@ -19,6 +19,7 @@ from tests.benchmarks import month
 
 REQUESTS = 20
 SHOWN = 15
+LARGE_POOL = "/clusters/1/pools/pool1/"
 SNAPSHOTS_APART = timedelta(minutes=2)
 
 
@@ -50,14 +51,14 @@ def pad_snapshots(cluster):
 
 
 def kind_of(url):
-    """Pages of one kind differ only in which object they show."""
+    """Pages of one kind differ only in which object they show. Each sorting is a kind, whatever the filter."""
     parts = urlsplit(url)
     query = parse_qs(parts.query)
-    return resolve(parts.path).view_name, *sorted(query), *query.get("period", ()), *query.get("sort", ())
+    return resolve(parts.path).view_name, *query.get("sort", sorted(query)), *query.get("period", ())
 
 
 def crawl(client):
-    seen, queue = set(), deque(["/"])
+    seen, queue = set(), deque([LARGE_POOL, "/"])
     while queue:
         url = queue.popleft()
         try:
@@ -96,7 +97,7 @@ def measure(client, url):
 
 def measure_preview(client, cluster):
     """The request that a keystroke in the pool editor makes."""
-    url = f"/clusters/{cluster.pk}/pools/pool1/edit/"
+    url = f"{LARGE_POOL}edit/"
     form = defaultdict(list)
     for name, value in re.findall(r'<input[^>]* name="([^"]+)"[^>]* value="([^"]*)"', client.get(url).text):
         form[name].append(html.unescape(value))
