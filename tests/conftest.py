@@ -16,6 +16,25 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--only-configured-services",
+        action="store_true",
+        help="Leave out the tests that DATABASE_URL and REDIS_URL cannot affect.",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--only-configured-services"):
+        config.hook.pytest_deselected(items=[item for item in items if not _uses_configured_services(item)])
+        items[:] = filter(_uses_configured_services, items)
+
+
+def _uses_configured_services(item):
+    fixtures = {"db", "transactional_db", "live_server", "server"}
+    return bool(item.get_closest_marker("django_db") or fixtures.intersection(item.fixturenames))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

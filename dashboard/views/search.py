@@ -54,7 +54,7 @@ def _hits(text: str) -> Iterator[Hit]:
         .order_by(Length("pool"), "pool")
     )
     for pk, cluster, pool in pools.values_list("cluster", "cluster__name", "pool").distinct()[:_EACH_KIND]:
-        yield Hit("Pool", "pool", pool, cluster, reverse("nodes", query={"cluster": pk, "pool": pool}))
+        yield Hit("Pool", "pool", pool, cluster, reverse("pool", args=[pk, pool]))
 
     matching = nodes.filter(containing(text, "name", "cluster__name")).order_by(*_CLOSEST)
     for pk, name, cluster in matching.values_list("pk", "name", "cluster__name")[:_EACH_KIND]:

@@ -38,7 +38,7 @@ def test_the_first_start_needs_no_settings_and_ctrl_c_stops_everything(server):
     assert "Traceback" not in server.log
 
     server.start()
-    assert server.log.count("/setup/") == 1
+    assert server.log.count("one-time link") == 1
     assert "Everynode admin" in browser.get(f"{server.url}/admin/").text
 
 

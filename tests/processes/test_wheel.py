@@ -35,7 +35,9 @@ def test_it_serves_the_recordings_with_every_static_file(everynode, embedded_ser
     server.start()
     server.run("load_demo")
     assert (server.folder / "share/everynode/everynode.sqlite3").exists()
-    assets = server.python("import json; print(json.dumps(str(settings.ASSETS_DIR)))")
+    assets = server.python(
+        "import json; from django.conf import settings; print(json.dumps(str(settings.ASSETS_DIR)))"
+    )
     assert assets.startswith(str(everynode.parents[1]))
 
     browser = requests.Session()
