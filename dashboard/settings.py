@@ -113,7 +113,6 @@ INSTALLED_APPS = [
     "django.forms",
     "axes",
     "django_htmx",
-    "ninja",
 ]
 MIDDLEWARE = [
     "dashboard.middleware.healthz",

@@ -1,3 +1,4 @@
+import gc
 from importlib import import_module
 
 from django.conf import settings
@@ -6,3 +7,5 @@ from django.core.wsgi import get_wsgi_application
 application = get_wsgi_application()
 # Loaded before the server forks, the pages are shared by its workers, and a broken one fails at start.
 import_module(settings.ROOT_URLCONF)
+# Otherwise each full collection walks all that was loaded, and adds a tenth of a second to some page.
+gc.freeze()

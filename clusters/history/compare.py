@@ -20,7 +20,7 @@ from clusters.models import (
     PastNodeState,
 )
 
-SHOWN = 50
+SHOWN = 25
 _Item = TypeVar("_Item")
 _Pair = tuple[int, int]
 
@@ -162,6 +162,13 @@ def _troubles(daemonset_ids: list[int], moment: datetime) -> dict[_Pair, str]:
     }
 
 
+def _states_at(moment: datetime, pairs: list[_Pair]) -> dict[_Pair, NodeState | PastNodeState]:
+    current, past = _spells(moment, node__in={node_id for _, node_id in pairs})
+    # Narrowing the past by DaemonSet too would make SQLite walk each one's whole history.
+    current = current.filter(daemonset__in={daemonset_id for daemonset_id, _ in pairs})
+    return {(row.daemonset_id, row.node_id): row for spells in (current, past) for row in spells}
+
+
 def _state_differences(
     daemonsets: dict[int, DaemonSet], before: datetime, after: datetime
 ) -> Excerpt[StateDifference]:
@@ -173,14 +180,7 @@ def _state_differences(
     )
     shown = differing[:SHOWN]
     nodes = Node.objects.only("name", "pool", "removed_at").in_bulk({node_id for _, node_id in shown})
-    first, second = (
-        {
-            (row.daemonset_id, row.node_id): row
-            for spells in _spells(moment, node__in=list(nodes), daemonset__in={pk for pk, _ in shown})
-            for row in spells
-        }
-        for moment in (before, after)
-    )
+    first, second = (_states_at(moment, shown) for moment in (before, after))
     return Excerpt(
         [
             StateDifference(daemonsets[pair[0]], nodes[pair[1]], first.get(pair), second.get(pair))

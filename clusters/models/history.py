@@ -33,7 +33,7 @@ class DaemonSetSnapshot(DaemonSetFacts):
 
     class Meta:
         verbose_name = "DaemonSet snapshot"
-        indexes = [models.Index(fields=["daemonset", "at"])]
+        indexes = [models.Index(fields=["daemonset", "at"]), models.Index(fields=["at"])]
 
 
 class PastNodeState(models.Model):

@@ -6,6 +6,7 @@ import statistics
 import time
 from collections import defaultdict, deque
 from datetime import timedelta
+from importlib import import_module
 from urllib.parse import parse_qs, urljoin, urlsplit
 
 from django.contrib.auth import get_user_model
@@ -112,6 +113,7 @@ def measure_preview(client, cluster):
 
 def main(options):
     cluster = large_cluster(options.folder / f"pages-{options.nodes}", options.nodes)
+    import_module("dashboard.wsgi")
     client = Client(SERVER_NAME="localhost")
     client.force_login(get_user_model().objects.get())
     results = sorted((measure(client, url) for url in crawl(client)), reverse=True)
