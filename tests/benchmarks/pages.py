@@ -52,7 +52,7 @@ def pad_snapshots(cluster):
 
 
 def kind_of(url):
-    """Pages of one kind differ only in which object they show. Each sorting is a kind, whatever the filter."""
+    """Pages of one kind differ only in which object they show. Each sorting is one kind."""
     parts = urlsplit(url)
     query = parse_qs(parts.query)
     return resolve(parts.path).view_name, *query.get("sort", sorted(query)), *query.get("period", ())
