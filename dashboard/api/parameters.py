@@ -18,7 +18,8 @@ _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzin
 
 
 def _within_reach(at: datetime) -> datetime:
-    return min(max(at if at.tzinfo else at.replace(tzinfo=UTC), _EARLIEST), _LATEST)
+    # In UTC, since PostgreSQL refuses some offsets that ISO 8601 allows.
+    return min(max(at if at.tzinfo else at.replace(tzinfo=UTC), _EARLIEST), _LATEST).astimezone(UTC)
 
 
 Text = Annotated[str, Field(max_length=600, pattern=r"^[^\x00]*$")]

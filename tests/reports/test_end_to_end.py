@@ -18,6 +18,7 @@ def post(session, server, path):
 def test_reports_and_alerts_arrive_once_with_two_beats_and_two_workers(server, kube, webhook):
     mailbox = Mailbox()
     server.env |= {"EVERYNODE_EMAIL_URL": f"smtp://127.0.0.1:{mailbox.port}", "EVERYNODE_POLL_SECONDS": "5"}
+    server.env["EVERYNODE_BASE_URL"] = server.url
     kube.add_node("general-0")
     kube.add_node("gpu-0", taints=["sku=gpu:NoSchedule"])
     kube.add_namespace("agents")
