@@ -15,6 +15,7 @@ from tests.processes.server import Server
 from tests.tools import program
 
 LISTS = ("/api/v1/nodes", "/apis/apps/v1/daemonsets", "/api/v1/pods")
+LATER = "Later poll, 1% changed"
 # Reads as the next poll will, but records nothing.
 COUNT_BYTES = """
 from clusters.connecting import open_api
@@ -74,7 +75,7 @@ def one_round(plane, size, results):
         assert server.sql("select count(*) from clusters_nodestate where state = 'ready'") == [(size * 10,)]
         set_one_percent(plane, size, "CrashLoopBackOff")
         later_bytes = server.python(COUNT_BYTES)
-        results["Later poll, 1% changed"].append(measure(poll, server.env))
+        results[LATER].append(measure(poll, server.env))
         failing = server.sql("select count(*) from clusters_nodestate where state = 'failing'")
         assert failing == [(len(range(0, size, 10)),)]
         results["Quiet poll"].append(measure(poll, server.env))
@@ -85,8 +86,7 @@ def main(options):
     for size in (options.nodes // 10, options.nodes):
         results = defaultdict(list)
         with production.filled_plane(options.folder, size) as plane:
-            for _ in range(options.runs):
-                first_bytes, later_bytes = one_round(plane, size, results)
+            reads = [one_round(plane, size, results) for _ in range(options.runs)]
         medians = {
             name: list(map(statistics.median, zip(*runs, strict=True))) for name, runs in results.items()
         }
@@ -94,11 +94,9 @@ def main(options):
         for name, (wall, cpu, peak) in medians.items():
             share = wall / medians["kubectl (T)"][0]
             print(f"  {name:24} {wall:6.1f} s {share:5.2f} T {cpu:6.1f} CPU s {peak:6.0f} MB")
-        share = later_bytes / first_bytes
-        print(
-            f"  Read: {first_bytes / 1e6:.1f} MB first, {later_bytes / 1e6:.2f} MB later ({share:.1%})",
-            flush=True,
-        )
+        for (first, later), (wall, _, _) in zip(reads, results[LATER], strict=True):
+            sizes = f"{first / 1e6:.1f} MB first, {later / 1e6:.2f} MB later ({later / first:.1%})"
+            print(f"  Read: {sizes}, in {wall:.1f} s", flush=True)
 
 
 if __name__ == "__main__":
