@@ -17,12 +17,15 @@ from clusters.kube.diagnosis import network_failure, timed_out
 CONNECT_SECONDS = 5
 # One for each resource that is read side by side, and one to spare.
 _CONNECTIONS = 8
+# The package imports itself in a circle, so a second thread could be given it half made.
+_importing = threading.Lock()
 
 
 class Transport:
     def __init__(self, connection: Connection, credentials: Credentials) -> None:
         # Imported late: it takes a third of a second, which commands that reach no cluster need not pay.
-        from kubernetes.client import Configuration, rest
+        with _importing:
+            from kubernetes.client import Configuration, rest
 
         self._connection = connection
         self.credentials = credentials

@@ -3,6 +3,7 @@
 kombu's own filesystem transport shows a message before it is written, which crashes the worker.
 """
 
+import glob
 import logging
 import time
 import uuid
@@ -21,8 +22,9 @@ class Channel(virtual.Channel):
         transport: Any = self.connection
         return Path(transport.client.transport_options["folder"], queue)
 
-    def _messages(self, queue: str) -> list[Path]:
-        return sorted(self._folder(queue).glob("*.json"))
+    def _messages(self, queue: str) -> list[str]:
+        # Names, as sorting a backlog's Path objects for each message would starve the worker's threads.
+        return sorted(glob.glob("*.json", root_dir=self._folder(queue)))
 
     def _put(self, queue: str, message: dict[str, Any], **_: Any) -> None:
         folder = self._folder(queue)
@@ -36,7 +38,8 @@ class Channel(virtual.Channel):
             draft.unlink(missing_ok=True)
 
     def _get(self, queue: str, timeout: float | None = None) -> Any:
-        for path in self._messages(queue):
+        for name in self._messages(queue):
+            path = self._folder(queue) / name
             try:
                 content = path.read_bytes()
                 # Only one worker can delete the file, and that one has the message.
@@ -53,8 +56,8 @@ class Channel(virtual.Channel):
 
     def _purge(self, queue: str) -> int:
         messages = self._messages(queue)
-        for path in messages:
-            path.unlink(missing_ok=True)
+        for name in messages:
+            (self._folder(queue) / name).unlink(missing_ok=True)
         return len(messages)
 
 

@@ -1,5 +1,6 @@
 import os
 import socket
+import sys
 import warnings
 from argparse import ArgumentParser
 from typing import Any
@@ -15,6 +16,8 @@ from dashboard.schema import require_migrated
 
 TASK_THREADS = 16
 POLL_CONNECTIONS = 8
+# A recording lets go of the interpreter at every row, and by default waits 5 ms to get it back.
+SWITCH_SECONDS = 0.0005
 
 
 class Command(EverynodeCommand):
@@ -34,6 +37,7 @@ class Command(EverynodeCommand):
         os.environ["CELERY_SKIP_CHECKS"] = "1"
         # Celery's warning about root is for workers that unpickle messages. These accept only JSON.
         warnings.simplefilter("ignore", SecurityWarning)
+        sys.setswitchinterval(SWITCH_SECONDS)
         name = name or f"{queue}@{socket.gethostname()}"
         worker = app.Worker(
             hostname=name,
