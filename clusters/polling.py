@@ -16,6 +16,8 @@ from clusters.secrets import LostKeyError
 
 # A message that no worker has taken by then is presumed lost, and sent again.
 REQUEUE_AFTER = timedelta(seconds=10)
+# While the workers are busy it is more likely just waiting, and copies would only lengthen the queue.
+REQUEUE_WHEN_BUSY_AFTER = timedelta(seconds=60)
 LONGEST_BACK_OFF = 4
 # The delay of a poll that waited only for the scheduler's tick.
 _ON_TIME = timedelta(seconds=3)
@@ -89,7 +91,9 @@ def take_due() -> list[int]:
     """Marks the clusters that are due as queued, and gives their IDs."""
     now = timezone.now()
     live = Cluster.objects.live()
-    waiting = unleased() & (Q(queued_at=None) | Q(queued_at__lt=now - REQUEUE_AFTER))
+    is_busy = live.filter(lease_until__gt=now).count() > settings.POLL_THREADS // 2 + 1
+    lost_before = now - (REQUEUE_WHEN_BUSY_AFTER if is_busy else REQUEUE_AFTER)
+    waiting = unleased() & (Q(queued_at=None) | Q(queued_at__lt=lost_before))
     due = list(
         live.filter(waiting, next_poll_at__lte=now).order_by("next_poll_at").values_list("pk", "failures")
     )

@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 @shared_task
 def schedule_polls() -> None:
     for pk in polling.take_due():
-        poll_cluster.apply_async((pk,), expires=polling.REQUEUE_AFTER.total_seconds() * 2)
+        poll_cluster.apply_async((pk,), expires=polling.REQUEUE_WHEN_BUSY_AFTER.total_seconds())
     rejudge_lapsed_waivers()
 
 

@@ -8,12 +8,14 @@ from typing import Any, TypeVar
 from clusters.kube.api import KubeApi
 from clusters.kube.errors import ClusterError
 from clusters.kube.observation import Cursor, Observation
-from clusters.kube.resources import EVENTS, RESOURCES, Objects, Resource, assemble
+from clusters.kube.resources import EVENTS, NODES, PODS, RESOURCES, Objects, Resource, assemble
 from clusters.kube.watch import Copy, catch_up, ordinal
 from clusters.kube.wire import Page, Version, Wire
 
 RECONCILE_AFTER = timedelta(minutes=30)
 LIST_ATTEMPTS = 3
+# Fetching this many objects again costs less than the connection that a watch needs.
+FEW = 20
 # The Date header is in whole seconds, and takes a while to arrive.
 CLOCK_TOLERANCE_SECONDS = 3
 
@@ -68,13 +70,15 @@ def head(api: KubeApi, resource: Resource) -> tuple[str, str]:
 def _resume(api: KubeApi, known: dict[Resource, Objects], cursor: Cursor) -> list[Copy]:
     # One after another, so that whatever an object refers to is read as of a later moment, and exists.
     heads = {
-        resource: _unless_optional(resource, lambda each: head(api, each))
+        resource: _unless_optional(resource, lambda each: _glance(api, each, known[each]))
         for resource in RESOURCES
         if resource.plural in cursor.resource_versions
     }
 
     def update(resource: Resource) -> Copy:
-        if found := heads.get(resource):
+        if isinstance(found := heads.get(resource), Copy):
+            return found
+        if found:
             version = cursor.resource_versions[resource.plural]
             copy = Copy(resource, found[0], dict(known[resource]), version)
             if _follow(api, copy, ordinal(found[1])):
@@ -82,6 +86,25 @@ def _resume(api: KubeApi, known: dict[Resource, Objects], cursor: Cursor) -> lis
         return _list(api, resource, known[resource])
 
     return _side_by_side(api, [each for each in RESOURCES if heads.get(each, True)], update)
+
+
+def _glance(api: KubeApi, resource: Resource, known: Objects) -> Copy | tuple[str, str]:
+    """All of a resource that has few objects, and otherwise its `head`."""
+    # Nodes and pods are large, and the server may scan every event to find a few warnings.
+    if resource in (NODES, PODS, EVENTS) or len(known) > FEW:
+        return head(api, resource)
+    shape: Any = Page[resource.wire_type]  # type: ignore[name-defined]
+
+    def ask(api_version: str) -> Copy | tuple[str, str]:
+        page = api.fetch(shape, resource.path(api_version), {"limit": FEW})
+        if page.metadata.next_page:
+            return api_version, page.metadata.resource_version
+        copy = Copy(resource, api_version, {}, page.metadata.resource_version)
+        for source in page.items or ():
+            copy.put(source, known)
+        return copy
+
+    return _first_served(resource, ask)
 
 
 def _follow(api: KubeApi, copy: Copy, target: int | None) -> bool:

@@ -36,7 +36,9 @@ class Leased(models.Model):
         """Yields the row, held until the block ends; or None if it is taken or fails the conditions."""
         token = uuid.uuid4()
         rows = cls._default_manager.filter(pk=pk)
-        if not rows.filter(unleased(), *conditions).update(lease_token=token, lease_until=_expiry()):
+        free = rows.filter(unleased(), *conditions)
+        # Looking first spares a doubled message the wait for SQLite's write lock.
+        if not (free.exists() and free.update(lease_token=token, lease_until=_expiry())):
             yield None
             return
         held = rows.filter(lease_token=token)

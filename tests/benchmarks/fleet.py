@@ -13,7 +13,7 @@ from tests.benchmarks import production
 from tests.processes.server import Server
 
 NODES = 50
-WARM_UP_SECONDS = 90
+WARM_UP_SECONDS = 150
 
 
 def kubeconfig(plane, well, hanging, black_hole):

@@ -13,3 +13,9 @@ def reader(control_plane):
 def front(control_plane):
     with serving(Front(control_plane)) as server:
         yield server
+
+
+@pytest.fixture
+def watch_every_kind(monkeypatch):
+    """As in a cluster with many objects of each."""
+    monkeypatch.setattr("clusters.kube.reader.FEW", -1)

@@ -127,6 +127,7 @@ def test_a_page_that_is_cut_short(trial, front, listing):
     trial.assert_poll_tells_the_truth()
 
 
+@pytest.mark.usefixtures("watch_every_kind")
 def test_a_watch_that_is_cut_short(trial, front):
     front.spoil("pods", pass_half_for_the_whole, ["watch"])
     front.spoil("daemonsets", hang_up_half_way, ["watch"])

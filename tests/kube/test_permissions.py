@@ -9,6 +9,7 @@ from tests.kube.accounts import GRANTS
 from tests.kube.clients import connection_from, read, timeless
 
 
+@pytest.mark.usefixtures("watch_every_kind")
 def test_the_manifest_shows_all_that_an_admin_sees_and_lets_every_watch_resume(kube, reader, front):
     kube.add_nodes("a", 2)
     kube.add_daemonset("agent")

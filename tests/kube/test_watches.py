@@ -74,8 +74,10 @@ class Changes:
             )
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_after_random_changes_the_watches_equal_a_full_list(kube, front, seed):
+# Every kind is watched, or kinds go from being fetched whole to being watched as they grow.
+@pytest.mark.parametrize(("seed", "few"), [(1, -1), (2, 2)])
+def test_after_random_changes_the_watches_equal_a_full_list(kube, front, seed, few, monkeypatch):
+    monkeypatch.setattr("clusters.kube.reader.FEW", few)
     change, state = Changes(kube, seed), read(kube.plane.kubeconfig())
     for _ in range(3):
         for _ in range(12):
@@ -87,7 +89,7 @@ def test_after_random_changes_the_watches_equal_a_full_list(kube, front, seed):
         state = read(front.kubeconfig(), *state)
         assert timeless(state[0]) == timeless(read(kube.plane.kubeconfig())[0])
     assert state[0].pods
-    assert not front.asked_for("list") & {"pods", "nodes", "daemonsets"}
+    assert not front.asked_for("list") & {"pods", "nodes"}
 
 
 @pytest.fixture
@@ -101,6 +103,13 @@ def earlier(kube):
 
 def names(state):
     return [node.name for node in state[0].nodes]
+
+
+def test_kinds_with_few_objects_are_fetched_whole_and_not_watched(kube, front, earlier):
+    kube.add_daemonset("agent")
+    observation, _ = read(front.kubeconfig(), *earlier)
+    assert [each.name for each in observation.daemonsets] == ["agent"]
+    assert {"nodes"} <= front.asked_for("watch") <= {"nodes", "pods", "events"}
 
 
 def test_unchanged_objects_are_reused_by_watches_and_by_lists(kube, earlier):
@@ -129,6 +138,7 @@ def test_it_lists_again_now_and_then_and_in_pages(front, earlier, monkeypatch):
     assert state[1].listed_at == state[0].observed_at
 
 
+@pytest.mark.usefixtures("watch_every_kind")
 def test_it_lists_again_when_the_server_no_longer_has_the_version(front, earlier):
     too_old = replace(earlier[1], resource_versions=earlier[1].resource_versions | {"runtimeclasses": "1"})
     assert "new" in names(read(front.kubeconfig(), earlier[0], too_old))

@@ -30,6 +30,16 @@ def test_a_due_cluster_is_queued_once_and_again_if_its_message_is_lost(db):
     assert polling.take_due() == [due.pk]
 
 
+def test_a_message_gets_longer_to_be_taken_while_the_workers_are_busy(db, settings):
+    settings.POLL_THREADS = 4
+    for index in range(4):
+        add(f"busy-{index}", lease_until=timezone.now() + timedelta(seconds=30))
+    waiting = add("waiting", queued_at=timezone.now() - polling.REQUEUE_AFTER)
+    assert polling.take_due() == []
+    Cluster.objects.update(queued_at=timezone.now() - polling.REQUEUE_WHEN_BUSY_AFTER)
+    assert polling.take_due() == [waiting.pk]
+
+
 def test_failing_clusters_get_at_most_half_of_the_threads(db, settings):
     settings.POLL_THREADS = 4
     failing = [add(f"failing-{index}", overdue=9 - index, failures=1).pk for index in range(5)]

@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 import sys
@@ -17,7 +18,9 @@ from dashboard.schema import require_migrated
 TASK_THREADS = 16
 POLL_CONNECTIONS = 8
 # A recording lets go of the interpreter at every row, and by default waits 5 ms to get it back.
-SWITCH_SECONDS = 0.0005
+SWITCH_SECONDS = 0.001
+# A poll makes many thousands of objects and hardly a cycle. By default, Python looks for one every 700.
+ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 class Command(EverynodeCommand):
@@ -38,6 +41,7 @@ class Command(EverynodeCommand):
         # Celery's warning about root is for workers that unpickle messages. These accept only JSON.
         warnings.simplefilter("ignore", SecurityWarning)
         sys.setswitchinterval(SWITCH_SECONDS)
+        gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
         name = name or f"{queue}@{socket.gethostname()}"
         worker = app.Worker(
             hostname=name,
