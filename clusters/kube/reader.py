@@ -93,16 +93,12 @@ def _glance(api: KubeApi, resource: Resource, known: Objects) -> Copy | tuple[st
     # Nodes and pods are large, and the server may scan every event to find a few warnings.
     if resource in (NODES, PODS, EVENTS) or len(known) > FEW:
         return head(api, resource)
-    shape: Any = Page[resource.wire_type]  # type: ignore[name-defined]
 
     def ask(api_version: str) -> Copy | tuple[str, str]:
-        page = api.fetch(shape, resource.path(api_version), {"limit": FEW})
+        page = api.fetch(_page_of(resource), resource.path(api_version), {"limit": FEW})
         if page.metadata.next_page:
             return api_version, page.metadata.resource_version
-        copy = Copy(resource, api_version, {}, page.metadata.resource_version)
-        for source in page.items or ():
-            copy.put(source, known)
-        return copy
+        return _copy_from([page], resource, api_version, known)
 
     return _first_served(resource, ask)
 
@@ -126,15 +122,10 @@ def _follow(api: KubeApi, copy: Copy, target: int | None) -> bool:
 
 
 def _list(api: KubeApi, resource: Resource, known: Objects) -> Copy:
-    shape: Any = Page[resource.wire_type]  # type: ignore[name-defined]
-
     def read(api_version: str) -> Copy:
-        copy = Copy(resource, api_version, {}, "")
-        for page in api.pages(shape, copy.path, {"fieldSelector": resource.field_selector}):
-            copy.version = copy.version or page.metadata.resource_version
-            for source in page.items or ():
-                copy.put(source, known)
-        return copy
+        query: dict[str, object] = {"fieldSelector": resource.field_selector}
+        pages = api.pages(_page_of(resource), resource.path(api_version), query)
+        return _copy_from(pages, resource, api_version, known)
 
     for _ in range(LIST_ATTEMPTS - 1):
         try:
@@ -144,6 +135,19 @@ def _list(api: KubeApi, resource: Resource, known: Objects) -> Copy:
             if error.kind != "gone":
                 raise
     return _first_served(resource, read)
+
+
+def _page_of(resource: Resource) -> type[Page[Any]]:
+    return Page[resource.wire_type]  # type: ignore[name-defined]
+
+
+def _copy_from(pages: Iterable[Page[Any]], resource: Resource, api_version: str, known: Objects) -> Copy:
+    copy = Copy(resource, api_version, {}, "")
+    for page in pages:
+        copy.version = copy.version or page.metadata.resource_version
+        for source in page.items or ():
+            copy.put(source, known)
+    return copy
 
 
 def _first_served(resource: Resource, read: Callable[[str], _T]) -> _T:

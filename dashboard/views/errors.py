@@ -3,8 +3,10 @@
 import sys
 
 from django.db import OperationalError
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
+
+from dashboard.api.root import refusal
 
 NO_DATABASE = "Everynode cannot use its database, so health is unknown. It may be down, or its disk full."
 UNEXPECTED = "Everynode could not answer. The cause is in the server's log."
@@ -15,5 +17,5 @@ def server_error(request: HttpRequest) -> HttpResponse:
         (503, NO_DATABASE) if isinstance(sys.exception(), OperationalError) else (500, UNEXPECTED)
     )
     if request.path.startswith("/api/v1/"):
-        return JsonResponse({"detail": detail}, status=status)
+        return refusal(status, detail)
     return HttpResponse(render_to_string("500.html", {"detail": detail}), status=status)
