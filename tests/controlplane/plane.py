@@ -69,6 +69,8 @@ class ControlPlane:
     def start(self):
         """Also starts it again after `stop`, with the same address, credentials and data."""
         self._start_etcd()
+        # A watch cache that began on an empty etcd would never call resourceVersion 1 too old.
+        eventually(self._write_to_etcd)
         self._start_api_server()
         eventually(self._is_ready, timeout=300)
         if self.controllers:
@@ -183,6 +185,13 @@ class ControlPlane:
             "--unsafe-no-fsync",
             f"--quota-backend-bytes={8 * 2**30}",
         )
+
+    def _write_to_etcd(self):
+        entry = {"key": base64.b64encode(b"started").decode()}
+        try:
+            return self._http.request("POST", f"{self._etcd_url}/v3/kv/put", json=entry).status == 200
+        except urllib3.exceptions.HTTPError:
+            return False
 
     def _start_api_server(self):
         self._spawn(

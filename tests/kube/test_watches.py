@@ -90,6 +90,7 @@ def test_after_random_changes_the_watches_equal_a_full_list(kube, front, seed, f
         assert timeless(state[0]) == timeless(read(kube.plane.kubeconfig())[0])
     assert state[0].pods
     assert not front.asked_for("list") & {"pods", "nodes"}
+    assert ("daemonsets" in front.asked_for("list")) == (few > 0)
 
 
 @pytest.fixture

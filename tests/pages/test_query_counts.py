@@ -5,7 +5,7 @@ from clusters.models import Cluster
 from tests.pages.crawl import crawl, kind_of
 from tests.pages.story import add_paperwork, live_cluster, tell_story
 
-MOST_QUERIES = 35
+MOST_QUERIES = 31
 
 
 def query_counts(client):

@@ -141,6 +141,7 @@ def test_redis_restarts_empty_and_then_postgres_restarts(
     try:
         site.break_a_pod()
         released.set()
+        assert not site.server.is_ready()
         eventually(site.has_no_database)
     finally:
         postgres.start()
