@@ -15,8 +15,10 @@ class UnixTime(Func):
     template = "EXTRACT(EPOCH FROM %(expressions)s)::float8"
 
     def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
-        template = "(julianday(%(expressions)s) - 2440587.5) * 86400"
-        return self.as_sql(compiler, connection, template=f"({template})", **context)
+        # A Julian day is too coarse for the fraction of a second, which is read from the text.
+        seconds = "round((julianday(substr(%(expressions)s, 1, 19)) - 2440587.5) * 86400)"
+        template = f"({seconds} + substr(%(expressions)s, 20))"
+        return self.as_sql(compiler, connection, template=template, **context)
 
 
 def of_daemonset(moment: datetime, field: str = "pk") -> Subquery:

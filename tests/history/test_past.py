@@ -7,6 +7,7 @@ from clusters.history import pruning
 from clusters.history.availability import availability
 from clusters.history.compare import compare
 from clusters.history.series import BUCKETS, Point, series
+from clusters.history.snapshots import UnixTime
 from clusters.history.spans import gaps
 from clusters.models import Cluster, DaemonSetSnapshot, NodeSnapshot, NodeState, PastNodeState
 from clusters.recording.recorder import record, record_failure
@@ -50,8 +51,18 @@ def test_unobserved_time_is_a_gap_and_never_a_flat_line(interrupted):
 
 def test_unobserved_time_never_counts_as_healthy(interrupted):
     shares = availability(interrupted.daemonsets.get(), NOW, later(minutes=10))
-    assert shares == pytest.approx((0.4, 0.3, 14 / 16), abs=1e-4)
+    assert shares == pytest.approx((0.4, 0.3, 14 / 16), abs=1e-12)
     assert availability(interrupted.daemonsets.get(), later(minutes=3), later(minutes=7)) == (0, 0, None)
+
+
+def test_the_database_reads_a_moment_to_the_microsecond(cluster):
+    seen(cluster, 0)
+    chance = random.Random(1)
+    for fraction in (0, 999_600, *chance.sample(range(10**6), 20)):
+        at = later(seconds=chance.randrange(10**8), microseconds=fraction)
+        DaemonSetSnapshot.objects.update(at=at)
+        read = DaemonSetSnapshot.objects.values_list(UnixTime("at"), flat=True).get()
+        assert read == pytest.approx(at.timestamp(), abs=1e-6)
 
 
 def test_one_failed_poll_makes_a_gap(cluster):
