@@ -12,13 +12,13 @@ from django.utils import timezone
 from clusters.analysis.wording import count
 from clusters.kube.api import KubeApi
 from clusters.kube.connection import Connection, in_cluster
-from clusters.kube.documents import Upload
 from clusters.kube.dump import Note, read_dump
 from clusters.kube.errors import ClusterError, InputError
+from clusters.kube.files import Upload
 from clusters.kube.kubeconfig import refreshed
 from clusters.models import Cluster
 from clusters.recording.recorder import record
-from clusters.secrets import LostKeyError, seal, unseal
+from clusters.secrets import seal, unseal
 
 NAME_LIMIT = 253
 # For everything done with one open connection, such as a whole poll.
@@ -37,10 +37,7 @@ def open_api(cluster: Cluster, seconds: float = CONNECTION_SECONDS) -> KubeApi:
         raise ClusterError("dump", f"{cluster.name} is an imported dump, which has no API server to reach.")
     if cluster.source == Cluster.Source.IN_CLUSTER:
         return KubeApi(in_cluster(), seconds)
-    try:
-        stored = msgspec.json.decode(unseal(cluster.sealed_connection), type=Connection)
-    except LostKeyError as error:
-        raise ClusterError("credentials", str(error)) from None
+    stored = msgspec.json.decode(unseal(cluster.sealed_connection), type=Connection)
     return KubeApi(refreshed(stored), seconds)
 
 
@@ -105,7 +102,7 @@ def import_dump(
 
 
 def describe_import(cluster: Cluster) -> str:
-    daemonsets = cluster.daemonsets.filter(removed_at=None).count()
+    daemonsets = cluster.daemonsets.current().count()
     contents = f"{count(cluster.node_count, 'node')} and {count(daemonsets, 'DaemonSet')}"
     lack = f" The dump has no {', '.join(cluster.missing)}." if cluster.missing else ""
     return f"Recorded {cluster.name} as of {_utc(cluster.observed_at)}: {contents}.{lack}"

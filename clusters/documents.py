@@ -1,26 +1,55 @@
-"""A stored verdict as JSON, the same for the command line and the API."""
+"""The JSON of each kind of row, the same for the command line and the API."""
 
+from datetime import UTC, datetime
 from typing import Any
 
-from clusters.models import DaemonSet
+from django.db.models import F
+
+from clusters.models import Cluster, DaemonSet, Finding, Node
+from clusters.models.current import DaemonSetFacts
+
+Document = dict[str, Any]
 
 
-def explain_daemonset(daemonset: DaemonSet) -> dict[str, Any]:
-    states = daemonset.node_states.order_by("node__name")
+def fields(row: object, *names: str) -> Document:
+    return {name: getattr(row, name) for name in names}
+
+
+def timestamp(at: datetime | None) -> str | None:
+    return at.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if at else None
+
+
+def cluster(row: Cluster) -> Document:
+    return {"name": row.name, "observed_at": timestamp(row.observed_at), "error": row.unknown_reason or None}
+
+
+def coverage(row: DaemonSetFacts) -> Document:
+    return {"covered": row.covered, "eligible": row.eligible, "down": row.down}
+
+
+def daemonset(row: DaemonSet) -> Document:
     return {
-        "namespace": daemonset.namespace,
-        "name": daemonset.name,
-        "health": daemonset.health.value,
-        "last_known_health": daemonset.last_known_health or None,
-        "summary": daemonset.current_summary,
-        "coverage": {"covered": daemonset.covered, "eligible": daemonset.eligible, "down": daemonset.down},
-        "notes": daemonset.notes,
-        "blocking_nodes": daemonset.blocking_nodes,
-        "suspects": daemonset.suspects,
-        "nodes": [
-            {"name": name, "desired": desired, "state": state, "reason": reason, "detail": detail}
-            for name, desired, state, reason, detail in states.values_list(
-                "node__name", "desired", "state", "reason", "detail"
-            )
-        ],
+        "namespace": row.namespace,
+        "name": row.name,
+        "health": row.health,
+        "summary": row.current_summary,
+        "last_known_health": row.last_known_health or "unknown",
+        "coverage": coverage(row),
+        "status": row.status,
+        "notes": row.notes,
     }
+
+
+def explain_daemonset(row: DaemonSet) -> Document:
+    states = row.node_states.order_by("node__name")
+    nodes = states.values("desired", "state", "reason", "detail", name=F("node__name"))
+    return daemonset(row) | fields(row, "blocking_nodes", "suspects") | {"nodes": list(nodes)}
+
+
+def node(row: Node) -> Document:
+    return {"name": row.name, "pool": row.pool or None, "ready": row.ready, "nodeInfo": row.node_info}
+
+
+def finding(row: Finding, silenced: bool) -> Document:
+    copied = fields(row, "code", "severity", "subject", "message", "fix", "nodes")
+    return copied | {"opened_at": timestamp(row.opened_at), "silenced": silenced}

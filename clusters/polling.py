@@ -12,7 +12,6 @@ from clusters.models import Cluster
 from clusters.models.leases import unleased
 from clusters.recording import store
 from clusters.recording.recorder import record, record_failure
-from clusters.secrets import LostKeyError
 
 # A message that no worker has taken by then is presumed lost, and sent again.
 REQUEUE_AFTER = timedelta(seconds=10)
@@ -49,7 +48,7 @@ def poll(cluster: Cluster) -> None:
 def _cause(error: Exception) -> tuple[str, str]:
     if isinstance(error, ClusterError):
         return error.kind, str(error)
-    if isinstance(error, LostKeyError | InputError):
+    if isinstance(error, InputError):
         return "credentials", str(error)
     return "internal", f"The poll failed inside Everynode ({type(error).__name__}). The log has the details."
 

@@ -5,12 +5,15 @@ from django.apps import apps
 from django.conf import settings
 from django.db import models
 
+from clusters.kube.errors import ClusterError
 
-class LostKeyError(Exception):
+
+class LostKeyError(ClusterError):
     def __init__(self) -> None:
         super().__init__(
+            "credentials",
             "The stored credentials were encrypted with a key that this server no longer has. "
-            "Restore the key, or enter the credentials again. Nothing else is affected."
+            "Restore the key, or enter the credentials again. Nothing else is affected.",
         )
 
 

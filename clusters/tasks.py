@@ -8,7 +8,6 @@ from clusters import polling
 from clusters.history import pruning
 from clusters.kube.errors import ClusterError, InputError
 from clusters.recording.recorder import rejudge_lapsed_waivers
-from clusters.secrets import LostKeyError
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +23,7 @@ def schedule_polls() -> None:
 def poll_cluster(pk: int) -> None:
     try:
         polling.poll_if_due(pk)
-    except (ClusterError, InputError, LostKeyError) as error:
+    except (ClusterError, InputError) as error:
         logger.warning("Cluster %s could not be polled: %s", pk, error)
 
 

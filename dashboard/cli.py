@@ -55,7 +55,7 @@ def main() -> None:
 
 def _explain(error: DatabaseError) -> str:
     # Asked only after a failure, so that commands that work do not pay for loading the migrations.
-    from dashboard.schema import NOT_MIGRATED, is_migrated
+    from dashboard.processes.database import NOT_MIGRATED, is_migrated
 
     with suppress(DatabaseError):
         if sys.argv[1] not in ("migrate", "serve") and not is_migrated():

@@ -1,17 +1,14 @@
 """Pools, previews and changes as JSON, for the command line and the API."""
 
-from typing import Any
-
 import msgspec
 
 from clusters.changes.drafts import Draft
 from clusters.changes.inventory import Pool, PoolSummary
+from clusters.documents import Document, fields
 from clusters.models import Change
 from clusters.pools.consequences import Preview
 from clusters.pools.edits import Edit
 from clusters.pools.rules import describe_problem
-
-Document = dict[str, Any]
 
 _CHANGE_FIELDS = (
     *("id", "kind", "subject", "title", "reason", "status", "result", "confirmation", "needs_approval"),
@@ -58,7 +55,7 @@ def preview_document(draft: Draft) -> Document:
 
 def change_document(change: Change) -> Document:
     outcome = change.outcome
-    return {name: getattr(change, name) for name in _CHANGE_FIELDS} | {
+    return fields(change, *_CHANGE_FIELDS) | {
         "cluster": change.cluster_name,
         "reverts": change.reverts_id,
         "preview": _preview(change.edit, change.preview),
@@ -89,5 +86,5 @@ def _preview(edit: Edit, preview: Preview) -> Document:
 
 def _whole(value: msgspec.Struct) -> Document:
     """With the fields that are at their defaults too, and lists for tuples."""
-    fields = msgspec.structs.asdict(value).items()
-    return {name: list(each) if isinstance(each, tuple) else each for name, each in fields}
+    pairs = msgspec.structs.asdict(value).items()
+    return {name: list(each) if isinstance(each, tuple) else each for name, each in pairs}

@@ -16,7 +16,7 @@ from clusters.pools.azure import credentials
 from clusters.pools.azure.errors import ThrottledError
 from clusters.pools.marks import MarkEdit, Marks
 from clusters.pools.spec import PoolSpec
-from clusters.secrets import LostKeyError, unseal
+from clusters.secrets import unseal
 
 if TYPE_CHECKING:
     from clusters.pools.azure.client import AgentPools, LivePool
@@ -28,10 +28,7 @@ def open_pools(link: AzureLink) -> "AgentPools":
     # Azure's libraries take a third of a second to load, and only a worker needs them.
     from clusters.pools.azure.client import AgentPools
 
-    try:
-        secret = unseal(link.sealed_client_secret).decode() if link.sealed_client_secret else ""
-    except LostKeyError as error:
-        raise ClusterError("credentials", str(error)) from None
+    secret = unseal(link.sealed_client_secret).decode() if link.sealed_client_secret else ""
     cloud = credentials.CLOUDS[link.cloud]
     credential = credentials.credential(link.method, cloud, link.tenant_id, link.client_id, secret)
     return AgentPools(cloud.endpoint, link.resource_id, credential)

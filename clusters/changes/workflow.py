@@ -10,11 +10,11 @@ from clusters.changes.drafts import Draft
 from clusters.changes.inventory import azure_pools
 from clusters.changes.tasks import advance_change
 from clusters.kube.errors import InputError
+from clusters.kube.wire import Json
 from clusters.models import Change
 from clusters.models.leases import unleased
 from clusters.pools.edits import PoolEdit, Restart
 from clusters.pools.exports import export_edit
-from clusters.pools.providers.azure import Json
 from clusters.pools.rules import describe_problem
 
 REASON_LIMIT = 500

@@ -11,11 +11,11 @@ from clusters.kube import reduce, wire
 from clusters.kube.api import KubeApi
 from clusters.kube.errors import ClusterError
 from clusters.kube.observation import Node
+from clusters.kube.wire import Json
 from clusters.models import Change, Cluster
 from clusters.pools.edits import NodeGroup, PoolEdit
 from clusters.pools.exports import node_patch
 from clusters.pools.marks import Marks
-from clusters.pools.providers.azure import Json
 
 _NODES = "/api/v1/nodes"
 # These are about one node. Any other failure would hit the next node too.

@@ -9,9 +9,9 @@ from clusters.changes.progress import MovedError
 from clusters.kube.api import MERGE_PATCH, STRATEGIC_PATCH, KubeApi
 from clusters.kube.errors import ClusterError
 from clusters.kube.observation import Toleration
+from clusters.kube.wire import Json
 from clusters.models import Change
 from clusters.pools.edits import DAEMONSET, RESTARTED_AT, ObjectEdit, Restart, Rollback, TolerationEdit
-from clusters.pools.providers.azure import Json
 
 _ATTEMPTS = 8
 

@@ -16,8 +16,8 @@ from msgspec.structs import replace
 
 from clusters.kube.connection import Connection, Identity, Plugin, Secret, read_credential_file
 from clusters.kube.credentials import tls_context
-from clusters.kube.documents import MEGABYTE, UnreadableError, Upload, read_documents
 from clusters.kube.errors import ClusterError, InputError
+from clusters.kube.files import MEGABYTE, UnreadableError, Upload, read_documents
 
 FILE_LIMIT = 10 * MEGABYTE
 EXPORT_COMMAND = "kubectl config view --raw --flatten --minify"

@@ -1,7 +1,7 @@
 """The few fields of Kubernetes' JSON that Everynode reads. The decoder skips the rest unbuilt."""
 
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec import field
@@ -9,6 +9,8 @@ from msgspec import field
 from clusters.kube.observation import AffinityTerm, Condition, DaemonSetStatus, NodeInfo, Taint, Toleration
 
 _T = TypeVar("_T")
+# An object of which every field is kept.
+Json = dict[str, Any]
 
 
 class Wire(msgspec.Struct, frozen=True, gc=False, rename="camel"):

@@ -3,8 +3,6 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from clusters.kube.errors import ClusterError, InputError
-from clusters.models import Cluster
-from clusters.secrets import LostKeyError
 
 BAD_INPUT = 2
 
@@ -18,13 +16,5 @@ class EverynodeCommand(BaseCommand):
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
             return super().execute(*args, **options)
-        except (InputError, ClusterError, LostKeyError) as error:
+        except (InputError, ClusterError) as error:
             raise CommandError(str(error), returncode=BAD_INPUT) from None
-
-
-def cluster_named(name: str) -> Cluster:
-    try:
-        return Cluster.objects.get(name=name)
-    except Cluster.DoesNotExist:
-        known = ", ".join(Cluster.objects.values_list("name", flat=True)[:20]) or "none"
-        raise InputError(f"No cluster is named “{name}”. Known clusters: {known}.") from None

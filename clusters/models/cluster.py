@@ -2,9 +2,12 @@ from datetime import datetime, timedelta
 from typing import Self
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import timezone
 
+from clusters.analysis.selectors import is_label_key
+from clusters.kube.errors import InputError
 from clusters.models.leases import Leased
 
 INTERVALS_UNTIL_STALE = 3
@@ -18,6 +21,12 @@ def freshness() -> timedelta:
 class ClusterQuerySet(models.QuerySet["Cluster"]):
     def live(self) -> Self:
         return self.exclude(source=Cluster.Source.DUMP)
+
+    def named(self, name: str) -> "Cluster":
+        if cluster := self.filter(name=name).first():
+            return cluster
+        known = ", ".join(self.values_list("name", flat=True)[:20]) or "none"
+        raise InputError(f"No cluster is named “{name}”. Known clusters: {known}.")
 
     def locked(self, pk: int) -> "Cluster | None":
         """Holds the row until the transaction ends."""
@@ -66,6 +75,11 @@ class Cluster(Leased):
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        if self.pool_label and not is_label_key(self.pool_label):
+            message = "Give a label's key, such as example.com/pool, with no value."
+            raise ValidationError({"pool_label": message})
 
     @property
     def is_live(self) -> bool:

@@ -1,15 +1,13 @@
+from datetime import datetime
 from typing import Self
 
-from django.db import models
+from django.db import models, transaction
 from django.utils import timezone
 
 from clusters.analysis.vocabulary import Code, Severity
 from clusters.models.cluster import Cluster
 from clusters.models.current import DaemonSet
-
-
-def _rank(field: str, worst_first: list[str]) -> models.Case:
-    return models.Case(*(models.When(**{field: value}, then=rank) for rank, value in enumerate(worst_first)))
+from clusters.models.ordering import rank
 
 
 class FindingQuerySet(models.QuerySet["Finding"]):
@@ -23,7 +21,7 @@ class FindingQuerySet(models.QuerySet["Finding"]):
         return self.filter(~self._has_silence())
 
     def worst_first(self) -> Self:
-        return self.order_by(_rank("severity", list(Severity)), _rank("code", list(Code)), "subject", "id")
+        return self.order_by(rank("severity", Severity), rank("code", Code), "subject", "id")
 
     @staticmethod
     def _has_silence() -> models.Exists:
@@ -74,6 +72,36 @@ class Finding(models.Model):
     def is_acknowledged(self) -> bool:
         until = self.acknowledged_until
         return self.acknowledged_at is not None and (until is None or until > timezone.now())
+
+    def acknowledge(self, by: str, reason: str, until: datetime) -> bool:
+        """False if it has resolved meanwhile."""
+        still_open = Finding.objects.open().filter(pk=self.pk)
+        return bool(
+            still_open.update(
+                acknowledged_by=by,
+                acknowledged_at=timezone.now(),
+                acknowledged_until=until,
+                acknowledged_reason=reason,
+            )
+        )
+
+    def unacknowledge(self) -> None:
+        Finding.objects.filter(pk=self.pk).update(
+            acknowledged_by="", acknowledged_at=None, acknowledged_until=None, acknowledged_reason=""
+        )
+
+    @property
+    def problem(self) -> dict[str, object]:
+        """What stays the same when a finding resolves and comes back."""
+        return {"cluster_id": self.cluster_id, "code": self.code, "subject": self.subject}
+
+    def silences(self) -> models.QuerySet["Silence"]:
+        return Silence.objects.filter(expires_at__gt=timezone.now(), **self.problem)
+
+    @transaction.atomic
+    def silence(self, by: str, reason: str, until: datetime) -> None:
+        self.silences().delete()
+        Silence.objects.create(created_by=by, reason=reason, expires_at=until, **self.problem)
 
 
 class Silence(models.Model):

@@ -12,11 +12,11 @@ import msgspec
 import yaml
 
 from clusters.kube.observation import Node, Value
+from clusters.kube.wire import Json
 from clusters.pools.azure.commands import az_commands
 from clusters.pools.edits import Edit, ObjectEdit, PoolEdit, Restart, Rollback
 from clusters.pools.marks import MarkEdit, Marks
 from clusters.pools.providers import azure_provider
-from clusters.pools.providers.azure import Json
 
 
 class Export(Value, frozen=True):

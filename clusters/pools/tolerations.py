@@ -49,17 +49,14 @@ def check_distinct(tolerations: Sequence[Toleration]) -> None:
 
 
 def describe_toleration(toleration: Toleration) -> str:
+    """In the form that the editor takes: with no `=`, the operator is Exists."""
+    limit = "" if toleration.toleration_seconds is None else f" for {toleration.toleration_seconds} s"
+    if not toleration.key:
+        return f"every {toleration.effect} taint{limit}" if toleration.effect else "every taint"
     sign = {"Gt": ">", "Lt": "<"}.get(toleration.operator, "=")
-    value = "*" if toleration.operator == "Exists" else toleration.value
-    seconds = toleration.toleration_seconds
-    return "".join(
-        (
-            toleration.key or "*",
-            f"{sign}{value}" if value and toleration.key else "",
-            f":{toleration.effect or '*'}",
-            "" if seconds is None else f" for {seconds} s",
-        )
-    )
+    value = "" if toleration.operator == "Exists" else f"{sign}{toleration.value}"
+    effect = f":{toleration.effect}" if toleration.effect else ""
+    return f"{toleration.key}{value}{effect}{limit}"
 
 
 def taints_in_use(nodes: Iterable[Node]) -> list[tuple[Taint, int]]:

@@ -8,8 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from clusters.changes import drafts
 from clusters.changes.drafts import Draft
 from clusters.kube import observation
-from clusters.management.base import cluster_named
-from clusters.models import DaemonSet
+from clusters.models import Cluster, DaemonSet
 from clusters.pools.marks import MarkEdit
 from clusters.pools.syntax import parse_mark_edit
 from dashboard.api.parameters import Id, Text
@@ -22,8 +21,14 @@ class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class _PoolRequest(_Strict):
+class _ClusterRequest(_Strict):
     cluster: Text
+
+    def target(self) -> Cluster:
+        return Cluster.objects.named(self.cluster)
+
+
+class _PoolRequest(_ClusterRequest):
     pool: Text
     add_taints: Texts = Field([], description="Each is key=value:Effect.")
     remove_taints: Texts = Field([], description="Each is key, or key:Effect.")
@@ -39,7 +44,7 @@ class EditPool(_PoolRequest):
     kind: Literal["edit_pool"]
 
     def draft(self) -> Draft:
-        return drafts.draft_pool_edit(cluster_named(self.cluster), self.pool, self.marks(), self.fields)
+        return drafts.draft_pool_edit(self.target(), self.pool, self.marks(), self.fields)
 
 
 class CreatePool(_PoolRequest):
@@ -47,16 +52,15 @@ class CreatePool(_PoolRequest):
 
     def draft(self) -> Draft:
         fields = self.fields | {"name": self.pool}
-        return drafts.draft_new_pool(cluster_named(self.cluster), self.marks(), fields)
+        return drafts.draft_new_pool(self.target(), self.marks(), fields)
 
 
-class DeletePool(_Strict):
+class DeletePool(_ClusterRequest):
     kind: Literal["delete_pool"]
-    cluster: Text
     pool: Text
 
     def draft(self) -> Draft:
-        return drafts.draft_pool_deletion(cluster_named(self.cluster), self.pool)
+        return drafts.draft_pool_deletion(self.target(), self.pool)
 
 
 class Toleration(_Strict):
@@ -88,13 +92,12 @@ class SetTolerations(_TolerationsRequest, _DaemonSetRequest):
         return drafts.draft_tolerations(self.daemonset(), self.wanted())
 
 
-class SetRuntimeClassTolerations(_TolerationsRequest):
+class SetRuntimeClassTolerations(_TolerationsRequest, _ClusterRequest):
     kind: Literal["set_runtime_class_tolerations"]
-    cluster: Text
     runtime_class: Text
 
     def draft(self) -> Draft:
-        return drafts.draft_runtime_class(cluster_named(self.cluster), self.runtime_class, self.wanted())
+        return drafts.draft_runtime_class(self.target(), self.runtime_class, self.wanted())
 
 
 class Restart(_DaemonSetRequest):

@@ -5,13 +5,13 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router
 
+from clusters import documents
 from clusters.analysis.vocabulary import Code, Severity
+from clusters.documents import Document, fields
 from clusters.models import Finding
 from clusters.recording.findings import open_unreachable_findings
 from dashboard.api import schemas
 from dashboard.api.parameters import Id, InCluster, Page, Text, narrowed
-from dashboard.reports import documents
-from dashboard.reports.documents import Document, fields
 
 router = Router(tags=["Findings"])
 

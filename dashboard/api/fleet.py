@@ -6,16 +6,16 @@ from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Status
 from ninja.errors import HttpError
 
+from clusters import documents
 from clusters.analysis.vocabulary import Health, State
-from clusters.documents import explain_daemonset
+from clusters.documents import Document, explain_daemonset, fields
 from clusters.models import Cluster, DaemonSet, Node, NodeState
 from clusters.models.current import NodeFacts
 from clusters.polling import request_poll
 from dashboard.api import schemas
 from dashboard.api.auth import Token
 from dashboard.api.parameters import Id, InCluster, Page, Paging, Text, narrowed
-from dashboard.reports import documents
-from dashboard.reports.documents import Document, fields
+from dashboard.displays.health import with_health
 from dashboard.roles import Role
 
 router = Router(tags=["Fleet"])
@@ -76,9 +76,7 @@ def poll_cluster(request: HttpRequest, id: Id) -> object:
 def list_daemonsets(request: HttpRequest, query: Query[DaemonSetFilter]) -> object:
     rows = narrowed(_daemonsets(), cluster=query.cluster_id, namespace=query.namespace, name=query.name)
     if query.health:
-        unknown = Q(cluster__in=[cluster for cluster in Cluster.objects.all() if cluster.is_unknown])
-        judged = Q(judged_health=query.health)
-        rows = rows.filter(judged | unknown if query.health == Health.UNKNOWN else judged & ~unknown)
+        rows = with_health(rows).filter(Q(present_health=query.health))
     return query.page(rows.order_by("cluster__name", "namespace", "name"), _daemonset)
 
 

@@ -9,13 +9,13 @@ from ninja import Query, Router
 from ninja.errors import HttpError
 
 from clusters.analysis.vocabulary import EventKind
+from clusters.documents import Document, coverage, fields
 from clusters.history.availability import availability
 from clusters.history.spans import gaps
 from clusters.models import DaemonSet, DaemonSetSnapshot, Node, Rollout, TimelineEvent
 from dashboard.api import schemas
 from dashboard.api.fleet import node_facts
 from dashboard.api.parameters import Id, InCluster, Page, Paging, Period, narrowed
-from dashboard.reports.documents import Document, coverage, fields
 
 router = Router(tags=["History"])
 

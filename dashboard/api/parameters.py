@@ -10,7 +10,7 @@ from ninja.errors import HttpError
 from pydantic import AfterValidator, BaseModel
 
 from clusters.kube.errors import InputError
-from clusters.management.base import cluster_named
+from clusters.models import Cluster
 
 _Item = TypeVar("_Item")
 _Row = TypeVar("_Row", bound=Model)
@@ -53,7 +53,7 @@ class InCluster(Paging):
     def cluster_id(self) -> int | None:
         """A misspelt name is an error, because an empty list would read as good news."""
         try:
-            return None if self.cluster is None else cluster_named(self.cluster).pk
+            return None if self.cluster is None else Cluster.objects.named(self.cluster).pk
         except InputError as error:
             raise HttpError(404, str(error)) from None
 

@@ -2,12 +2,12 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
 
+from clusters.documents import Document, fields
 from dashboard.api import schemas
 from dashboard.api.auth import Token
 from dashboard.api.parameters import Id, Page, Paging, Period, narrowed
 from dashboard.models import Report, Schedule
 from dashboard.reports import archive
-from dashboard.reports.documents import Document, fields
 from dashboard.roles import Role
 
 router = Router(tags=["Reports"])

@@ -9,7 +9,7 @@ import msgspec
 from clusters.analysis.selectors import describe
 from clusters.analysis.suspects import describe_suspect
 from clusters.analysis.verdicts import Suspect
-from clusters.kube.observation import Revision, Scheduling, Toleration
+from clusters.kube.observation import Revision, Scheduling
 from clusters.models import DaemonSet
 from dashboard.displays.inventory import UNSET
 
@@ -67,13 +67,3 @@ def affinity_terms(scheduling: Scheduling) -> list[str]:
     """A node must match one of these."""
     terms = (term.match_expressions + term.match_fields for term in scheduling.affinity or ())
     return [", ".join(map(describe, expressions)) or "no node" for expressions in terms]
-
-
-def toleration_text(toleration: Toleration) -> str:
-    if not toleration.key:
-        return f"every {toleration.effect} taint" if toleration.effect else "every taint"
-    sign = {"Gt": ">", "Lt": "<"}.get(toleration.operator, "=")
-    value = "" if toleration.operator == "Exists" else f"{sign}{toleration.value}"
-    effect = f":{toleration.effect}" if toleration.effect else ""
-    limit = "" if toleration.toleration_seconds is None else f" for {toleration.toleration_seconds} s"
-    return f"{toleration.key}{value}{effect}{limit}"

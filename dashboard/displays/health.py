@@ -4,7 +4,7 @@ from django.db.models import Case, F, QuerySet, Value, When
 
 from clusters.analysis.vocabulary import Health
 from clusters.models import Cluster, DaemonSet, Finding
-from dashboard.views.listing import rank
+from clusters.models.ordering import rank
 
 NEEDS_ATTENTION = (Health.UNKNOWN, Health.STALLED, Health.DEGRADED)
 WORST_HEALTH_FIRST = rank("present_health", Health)

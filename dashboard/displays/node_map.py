@@ -8,8 +8,8 @@ from django.db.models.functions import RowNumber
 
 from clusters.analysis.vocabulary import State
 from clusters.models import DaemonSet
+from clusters.models.ordering import rank
 from dashboard.displays.inventory import UNSET
-from dashboard.views.listing import rank
 
 CELLS_SHOWN = 360
 POOLS_SHOWN = 24

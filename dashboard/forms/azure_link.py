@@ -5,11 +5,11 @@ from django import forms
 from django.db import transaction
 from django.utils import timezone
 
-from clusters.kube.errors import InputError
 from clusters.models import AzureLink
 from clusters.pools.azure.credentials import CLOUDS, Method
 from clusters.pools.providers import azure_provider
 from clusters.secrets import seal
+from dashboard.forms.posting import as_form_error
 
 _METHODS = {
     Method.SERVICE_PRINCIPAL: "Service principal",
@@ -41,10 +41,8 @@ class AzureLinkForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def clean_resource_id(self) -> str:
         resource_id: str = self.cleaned_data["resource_id"].rstrip("/")
-        try:
+        with as_form_error():
             azure_provider(resource_id)
-        except InputError as error:
-            raise forms.ValidationError(str(error)) from None
         return resource_id
 
     def clean(self) -> dict[str, Any]:

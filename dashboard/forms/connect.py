@@ -1,6 +1,4 @@
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -9,10 +7,11 @@ from django import forms
 from clusters.connecting import NAME_LIMIT, check_name, differs
 from clusters.kube.access import Access
 from clusters.kube.connection import Connection
-from clusters.kube.documents import MEGABYTE, Upload
 from clusters.kube.errors import InputError
+from clusters.kube.files import MEGABYTE, Upload
 from clusters.kube.kubeconfig import Kubeconfig, read_uploaded
 from clusters.models import Cluster
+from dashboard.forms.posting import as_form_error
 
 CONTEXT_LIMIT = 200
 # Django refuses a larger form outright, with no message.
@@ -25,14 +24,6 @@ class Offer(msgspec.Struct):
     context: str
     connection: Connection | None = None
     refusal: str = ""
-
-
-@contextmanager
-def as_form_error() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise forms.ValidationError(str(error)) from None
 
 
 def as_upload(file: Any) -> Upload:

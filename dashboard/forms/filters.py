@@ -11,10 +11,10 @@ from django.http import QueryDict
 from django.utils import timezone
 
 from clusters.analysis.vocabulary import Code, EventKind, Health, Severity
-from clusters.models import Cluster, DaemonSet, Finding, TimelineEvent
+from clusters.models import Change, Cluster, DaemonSet, Finding, TimelineEvent
 from clusters.models.findings import FindingQuerySet
 from dashboard.displays.health import NEEDS_ATTENTION, with_health
-from dashboard.templatetags.ui import words
+from dashboard.wording import words
 
 SEARCH_LIMIT = 300
 _WORDS_SEARCHED = 10
@@ -153,3 +153,19 @@ class TimelineFilters(Filters):
         return cluster.events.filter(
             self.exactly("kind"), containing(text, "message", "node__name", "daemonset__name")
         )
+
+
+class PoolFilters(Filters):
+    search_hint = "Search by pool, cluster or VM size"
+
+
+class ChangeFilters(Filters):
+    status = forms.ChoiceField(label="Status", required=False, choices=Change.Status.choices)
+
+    search_hint = "Search by target, person or reason"
+    menu_names = ("cluster", "status")
+
+    def changes(self) -> QuerySet[Change]:
+        columns = ("title", "cluster_name", "reason", "proposed_by", "approved_by", "applied_by")
+        text = self.chosen.get("q", "")
+        return Change.objects.filter(self.exactly("cluster", "status"), containing(text, *columns))

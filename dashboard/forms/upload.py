@@ -3,8 +3,9 @@ from typing import Any
 from django import forms
 
 from clusters.connecting import NAME_LIMIT, check_name
-from clusters.kube.documents import MEGABYTE, Upload
-from dashboard.forms.connect import as_form_error, as_upload
+from clusters.kube.files import MEGABYTE, Upload
+from dashboard.forms.connect import as_upload
+from dashboard.forms.posting import as_form_error
 
 # It is read while the browser waits.
 UPLOAD_LIMIT = 50 * MEGABYTE

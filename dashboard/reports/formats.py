@@ -6,16 +6,16 @@ from collections.abc import Iterator
 
 from django.utils import timezone
 
+from clusters import documents
 from clusters.analysis.wording import listing
 from clusters.models import Finding, Node
-from dashboard.reports import documents
 from dashboard.reports.contents import Agent, Contents
 from dashboard.reports.links import link
 from dashboard.reports.outline import Section
 from dashboard.reports.plain import one_line
 from dashboard.reports.rendering import render
-from dashboard.reports.wording import percent, percent_text
 from dashboard.spreadsheets import csv_text
+from dashboard.wording import percent, percent_text
 
 CSV_COLUMNS = (
     *("record", "cluster", "subject", "health", "severity", "code", "summary", "fix", "silenced"),

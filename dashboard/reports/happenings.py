@@ -11,8 +11,7 @@ from clusters.history.spans import gaps_by_cluster
 from clusters.models import DaemonSet, Node, Rollout, TimelineEvent
 from dashboard.reports.links import link
 from dashboard.reports.outline import Entry, Scope, Section
-from dashboard.reports.wording import local_time
-from dashboard.templatetags.ui import duration, words
+from dashboard.wording import duration, local_time, words
 
 _ROLLOUT_TONES = {"completed": "ok", "running": "warn", "rolled_back": "warn"}
 _NODE_VERBS = {

@@ -10,7 +10,7 @@ from clusters.models import Cluster, Finding
 from dashboard.reports.alerts.rules import Problem, problem_of
 from dashboard.reports.links import link
 from dashboard.reports.outline import SEVERITY_TONES, Entry, Scope, Section
-from dashboard.reports.wording import local_time
+from dashboard.wording import local_time
 
 
 def open_sections(scope: Scope, findings: Sequence[Finding], silenced: set[int]) -> tuple[Section, Section]:

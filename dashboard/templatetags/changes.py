@@ -1,11 +1,8 @@
 """Tags for previews and changes, and the ways into them from a DaemonSet's pages."""
 
-from collections.abc import Collection
-
 from django import template
 from django.template import RequestContext
 
-from clusters.analysis.wording import listing
 from clusters.models import Change, DaemonSet
 from dashboard.displays import changes as display
 from dashboard.templatetags.ui import badge
@@ -13,11 +10,6 @@ from dashboard.templatetags.ui import badge
 register = template.Library()
 register.filter(display.moves)
 register.filter(display.headline)
-
-
-@register.filter
-def names(nodes: Collection[str], shown: int) -> str:
-    return listing(nodes, shown)
 
 
 @register.filter

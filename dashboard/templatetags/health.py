@@ -17,7 +17,7 @@ from clusters.models import Cluster, DaemonSet
 from dashboard.displays.matrix import image_version
 from dashboard.displays.node_map import by_state
 from dashboard.displays.periods import latest_moment
-from dashboard.templatetags.ui import words
+from dashboard.wording import words
 
 register = template.Library()
 register.filter(by_state)

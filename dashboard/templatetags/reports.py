@@ -2,17 +2,11 @@ from collections.abc import Collection, Iterable
 
 from django import template
 
-from clusters.analysis.wording import listing
 from dashboard.models import Delivery
-from dashboard.reports.wording import percent_text
+from dashboard.wording import percent_text
 
 register = template.Library()
 register.filter("share", percent_text)
-
-
-@register.filter
-def names(things: Iterable[object]) -> str:
-    return listing([str(thing) for thing in things])
 
 
 @register.filter

@@ -1,9 +1,8 @@
 """The small parts that every page uses: badges, icons, times and sorting."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
-from itertools import pairwise
 
 from django import template
 from django.template import RequestContext
@@ -14,23 +13,24 @@ from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import mark_safe
 
-from clusters.analysis.wording import count
+from clusters.analysis.wording import NAMES_SHOWN, count, listing
+from dashboard.wording import NOTHING, duration, words
 
 register = template.Library()
+register.filter(words)
+register.filter(duration)
 
-_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 _MINUTE = timedelta(minutes=1)
-_NOTHING = "—"
-
-
-@register.filter
-def words(code: str) -> str:
-    return code.replace("_", " ").replace("-", " ")
 
 
 @register.filter
 def counted(number: int, noun: str) -> str:
     return count(number, noun)
+
+
+@register.filter
+def names(things: Iterable[object], shown: int = NAMES_SHOWN) -> str:
+    return listing(list(map(str, things)), shown)
 
 
 @register.filter
@@ -63,21 +63,6 @@ def icon(name: str) -> str:
     return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', sprite, name)
 
 
-@register.filter
-def duration(length: timedelta | None) -> str:
-    """Gives "14 min" or "2 h 5 min": the second unit only while it still matters."""
-    if not isinstance(length, timedelta):
-        return _NOTHING
-    seconds = max(0, int(length.total_seconds()))
-    for (unit, size), (next_unit, next_size) in pairwise(_UNITS):
-        whole, rest = divmod(seconds, size)
-        if whole and whole < 10 and rest >= next_size:
-            return f"{whole} {unit} {rest // next_size} {next_unit}"
-        if whole:
-            return f"{whole} {unit}"
-    return f"{seconds} s"
-
-
 def _time(at: datetime, text: str) -> str:
     local = timezone.localtime(at)
     exact = f"{local:%Y-%m-%d %H:%M:%S %Z}"
@@ -90,7 +75,7 @@ def _time(at: datetime, text: str) -> str:
 def ago(at: datetime | None) -> str:
     """Gives "14 min ago" or "in 2 h", with the exact time on hover."""
     if not at:
-        return _NOTHING
+        return NOTHING
     age = timezone.now() - at
     # Past a minute, ticking seconds only distract.
     length = duration(abs(age) // _MINUTE * _MINUTE or abs(age))
@@ -101,7 +86,7 @@ def ago(at: datetime | None) -> str:
 def moment(at: datetime | None) -> str:
     """The date and time in the viewer's zone."""
     if not at:
-        return _NOTHING
+        return NOTHING
     local = timezone.localtime(at)
     year = "" if local.year == timezone.localtime().year else f" {local.year}"
     return _time(at, f"{local.day} {local:%b}{year}, {local:%H:%M}")

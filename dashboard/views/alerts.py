@@ -7,6 +7,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
 from dashboard.forms.channels import ChannelForm
+from dashboard.forms.posting import posted
 from dashboard.models import Channel, Notification
 from dashboard.reports import delivery
 from dashboard.reports.alerts import routing
@@ -30,7 +31,7 @@ def alerts(request: HttpRequest) -> HttpResponse:
 @requires(Role.ADMIN)
 def edit_channel(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     channel = None if pk is None else get_object_or_404(Channel, pk=pk)
-    form = ChannelForm(request.POST if request.method == "POST" else None, instance=channel)
+    form = ChannelForm(posted(request), instance=channel)
     if form.is_valid():
         messages.success(request, f"Saved “{form.save()}”.")
         return redirect("alerts")

@@ -1,9 +1,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from django import forms
 from django.contrib import messages
-from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -15,19 +13,12 @@ from clusters.changes.reverting import draft_revert
 from clusters.kube.errors import InputError
 from clusters.models import Change
 from dashboard.displays import changes as display
-from dashboard.forms.filters import Filters, containing
+from dashboard.forms.filters import ChangeFilters
 from dashboard.roles import Role, requires
 from dashboard.views.editing import propose_or_return
 from dashboard.views.listing import paginate
 
 _FAILURES_SHOWN = 40
-
-
-class ChangeFilters(Filters):
-    status = forms.ChoiceField(label="Status", required=False, choices=Change.Status.choices)
-
-    search_hint = "Search by target, person or reason"
-    menu_names = ("cluster", "status")
 
 
 def _change(pk: int) -> Change:
@@ -37,9 +28,7 @@ def _change(pk: int) -> Change:
 @requires(Role.VIEWER)
 def change_list(request: HttpRequest) -> HttpResponse:
     filters = ChangeFilters(request.GET)
-    columns = ("title", "cluster_name", "reason", "proposed_by", "approved_by", "applied_by")
-    wanted = Q(filters.exactly("cluster", "status"), containing(filters.chosen.get("q", ""), *columns))
-    page = paginate(request, display.change_rows(Change.objects.filter(wanted)))
+    page = paginate(request, display.change_rows(filters.changes()))
     context = {"filters": filters, "cluster": filters.chosen.get("cluster"), "page": page}
     return render(request, "changes/list.html", context)
 

@@ -9,13 +9,14 @@ from clusters.kube.errors import ClusterError
 from clusters.models import Cluster
 from clusters.recording.recorder import rejudge
 from dashboard.forms.cluster_settings import ClusterSettingsForm
+from dashboard.forms.posting import posted
 from dashboard.roles import Role, requires
 
 
 @requires(Role.ADMIN)
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
     cluster = get_object_or_404(Cluster, pk=pk)
-    form = ClusterSettingsForm(request.POST if request.method == "POST" else None, instance=cluster)
+    form = ClusterSettingsForm(posted(request), instance=cluster)
     if not form.is_valid():
         return render(request, "connect/settings.html", {"cluster": cluster, "form": form})
     # Only these fields: a poll may have written the others since they were read.

@@ -19,6 +19,7 @@ from clusters.kube.kubeconfig import EXPORT_COMMAND
 from clusters.models import Cluster
 from clusters.secrets import LostKeyError, seal, unseal
 from dashboard.forms.connect import ContextForm, KubeconfigForm, Offer
+from dashboard.forms.posting import posted
 from dashboard.roles import Role, requires
 
 _SESSION_KEY = "connect"
@@ -58,7 +59,7 @@ def choose(request: HttpRequest, draft_id: UUID) -> HttpResponse:
         messages.info(request, "That kubeconfig is no longer held. To connect more clusters, give it again.")
         return redirect("connect")
     usable = [(offer.context, offer.connection) for offer in draft.offers if offer.connection]
-    data = request.POST if request.method == "POST" else None
+    data = posted(request)
     forms = [ContextForm(data, number, *each, chosen=len(usable) == 1) for number, each in enumerate(usable)]
     problem, doubtful = "", False
     if data is not None and all(form.is_valid() for form in forms):

@@ -7,6 +7,7 @@ from clusters.analysis.selectors import parse_int64
 from clusters.history.causes import changes_before
 from clusters.history.rollouts import estimated_finish
 from clusters.models import DaemonSet, Finding, NodeState, Rollout
+from clusters.pools.tolerations import describe_toleration
 from dashboard.displays import definition
 from dashboard.displays.health import WORST_HEALTH_FIRST, daemonset_rows, finding_rows
 from dashboard.displays.node_map import NodeMap, node_map
@@ -81,5 +82,5 @@ def _definition(daemonset: DaemonSet) -> dict[str, object]:
         "status_fields": definition.status_fields(daemonset),
         "revisions": definition.revisions(daemonset),
         "affinity": definition.affinity_terms(spec.scheduling),
-        "tolerations": [definition.toleration_text(each) for each in spec.scheduling.tolerations],
+        "tolerations": [describe_toleration(each) for each in spec.scheduling.tolerations],
     }

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django_htmx.http import HttpResponseClientRedirect
 
@@ -12,10 +12,6 @@ from clusters.changes.drafts import Draft
 from clusters.kube.errors import InputError
 from clusters.models import Change
 from dashboard.forms.editor import Editor
-
-
-def posted(request: HttpRequest) -> QueryDict | None:
-    return request.POST if request.method == "POST" else None
 
 
 def gone(request: HttpRequest, error: InputError, back: str) -> HttpResponse:

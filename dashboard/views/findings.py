@@ -1,14 +1,11 @@
 from django.contrib import messages
-from django.db import transaction
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
-from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from clusters.analysis.vocabulary import Code, SubjectKind
-from clusters.models import Cluster, Finding, Node, Silence
+from clusters.models import Cluster, Finding, Node
 from clusters.recording.findings import open_unreachable_findings
 from dashboard.displays.health import finding_rows
 from dashboard.forms.filters import FindingFilters
@@ -43,14 +40,14 @@ def _show(request: HttpRequest, finding: Finding, **refused: HoldForm) -> HttpRe
     names = finding.nodes[:_NODES_SHOWN]
     present = Node.objects.current().filter(cluster=finding.cluster, name__in=names)
     node_ids = dict(present.values_list("name", "pk"))
-    spells = Finding.objects.filter(**_problem(finding)).exclude(pk=finding.pk)
+    spells = Finding.objects.filter(**finding.problem).exclude(pk=finding.pk)
     context = {
         "finding": finding,
         "cluster": finding.cluster,
         "subject_url": _subject_url(finding),
         "gap_of": finding.daemonset if finding.code in _GAP_CODES and not finding.resolved_at else None,
         "nodes": [(name, node_ids.get(name)) for name in names],
-        "silence": _silences(finding).order_by("expires_at").last(),
+        "silence": finding.silences().order_by("expires_at").last(),
         "spells": finding_rows(spells.order_by("-opened_at"))[:_EARLIER_SHOWN],
         "acknowledge_form": HoldForm(auto_id="acknowledge_%s"),
         "silence_form": HoldForm(auto_id="silence_%s"),
@@ -75,15 +72,6 @@ def _subject_url(finding: Finding) -> str:
     return reverse("cluster", args=[finding.cluster_id])
 
 
-def _problem(finding: Finding) -> dict[str, object]:
-    """What stays the same when a finding resolves and comes back."""
-    return {"cluster": finding.cluster, "code": finding.code, "subject": finding.subject}
-
-
-def _silences(finding: Finding) -> QuerySet[Silence]:
-    return Silence.objects.filter(expires_at__gt=timezone.now(), **_problem(finding))
-
-
 @requires(Role.OPERATOR)
 @require_POST
 def acknowledge(request: HttpRequest, pk: int) -> HttpResponse:
@@ -91,13 +79,7 @@ def acknowledge(request: HttpRequest, pk: int) -> HttpResponse:
     form = HoldForm(request.POST, auto_id="acknowledge_%s")
     if not form.is_valid():
         return _show(request, finding, acknowledge_form=form)
-    still_open = Finding.objects.open().filter(pk=pk)
-    if not still_open.update(
-        acknowledged_by=request.user.get_username(),
-        acknowledged_at=timezone.now(),
-        acknowledged_until=form.cleaned_data["until"],
-        acknowledged_reason=form.cleaned_data["reason"],
-    ):
+    if not finding.acknowledge(request.user.get_username(), **form.cleaned_data):
         messages.info(request, "This finding has resolved, so there is nothing to acknowledge.")
     return redirect("finding", pk)
 
@@ -105,9 +87,7 @@ def acknowledge(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Role.OPERATOR)
 @require_POST
 def unacknowledge(request: HttpRequest, pk: int) -> HttpResponse:
-    Finding.objects.filter(pk=pk).update(
-        acknowledged_by="", acknowledged_at=None, acknowledged_until=None, acknowledged_reason=""
-    )
+    get_object_or_404(Finding, pk=pk).unacknowledge()
     return redirect("finding", pk)
 
 
@@ -118,19 +98,12 @@ def silence(request: HttpRequest, pk: int) -> HttpResponse:
     form = HoldForm(request.POST, auto_id="silence_%s")
     if not form.is_valid():
         return _show(request, finding, silence_form=form)
-    with transaction.atomic():
-        _silences(finding).delete()
-        Silence.objects.create(
-            reason=form.cleaned_data["reason"],
-            expires_at=form.cleaned_data["until"],
-            created_by=request.user.get_username(),
-            **_problem(finding),
-        )
+    finding.silence(request.user.get_username(), **form.cleaned_data)
     return redirect("finding", pk)
 
 
 @requires(Role.OPERATOR)
 @require_POST
 def unsilence(request: HttpRequest, pk: int) -> HttpResponse:
-    _silences(get_object_or_404(Finding, pk=pk)).delete()
+    get_object_or_404(Finding, pk=pk).silences().delete()
     return redirect("finding", pk)

@@ -1,10 +1,10 @@
 """Sorting and paging, both of which live in the URL."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 from django.core.paginator import Page, Paginator
-from django.db.models import Case, Model, QuerySet, When
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 
 PAGE_SIZE = 50
@@ -19,11 +19,6 @@ def chosen_sort(request: HttpRequest, keys: Collection[str], default: str) -> st
     """One of `keys`, with "-" before it for descending order."""
     sort = request.GET.get("sort", "")
     return sort if sort.removeprefix("-") in keys else default
-
-
-def rank(field: str, worst_first: Iterable[str]) -> Case:
-    """An expression to order rows by."""
-    return Case(*(When(**{field: value}, then=place) for place, value in enumerate(worst_first)))
 
 
 def in_order(rows: QuerySet[_Model], sort: str, orders: Mapping[str, Any], *ties: str) -> QuerySet[_Model]:

@@ -13,17 +13,14 @@ from dashboard.displays import pools as display
 from dashboard.displays.changes import change_rows
 from dashboard.displays.inventory import spreads
 from dashboard.forms.azure_link import AzureLinkForm
-from dashboard.forms.filters import Filters
+from dashboard.forms.filters import PoolFilters
 from dashboard.forms.pools import PoolEditor
+from dashboard.forms.posting import posted
 from dashboard.roles import Role, requires
-from dashboard.views.editing import gone, posted, propose_or_return, run_editor
+from dashboard.views.editing import gone, propose_or_return, run_editor
 from dashboard.views.listing import paginate
 
 _NODES_SHOWN, _CHANGES_SHOWN = 15, 5
-
-
-class PoolFilters(Filters):
-    search_hint = "Search by pool, cluster or VM size"
 
 
 @requires(Role.VIEWER)

@@ -6,6 +6,7 @@ from django.utils import timezone
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
+from dashboard.forms.posting import posted
 from dashboard.forms.schedules import ScheduleForm
 from dashboard.models import Report, Schedule
 from dashboard.reports import archive, delivery, formats
@@ -52,9 +53,7 @@ def retry_report(request: HttpRequest, pk: int) -> HttpResponse:
 def edit_schedule(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     schedule = None if pk is None else get_object_or_404(Schedule, pk=pk)
     initial = {} if schedule else {"time_zone": timezone.get_current_timezone_name()}
-    form = ScheduleForm(
-        request.POST if request.method == "POST" else None, instance=schedule, initial=initial
-    )
+    form = ScheduleForm(posted(request), instance=schedule, initial=initial)
     if form.is_valid():
         messages.success(request, f"Saved “{form.save()}”.")
         return redirect("reports")

@@ -1,4 +1,3 @@
-from collections import defaultdict
 from collections.abc import Iterable
 
 from django.contrib import messages
@@ -8,10 +7,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from clusters.analysis.vocabulary import Code
-from clusters.models import Cluster, Finding, Requirement, Waiver
+from clusters.models import Cluster, Requirement, Waiver
 from clusters.recording.recorder import rejudge
-from dashboard.displays.health import finding_rows
+from dashboard.displays.requirements import requirement_rows
+from dashboard.forms.posting import posted
 from dashboard.forms.requirements import RequirementForm, WaiverForm, clusters_under
 from dashboard.roles import Role, requires
 from dashboard.views.listing import paginate
@@ -23,21 +22,8 @@ _REQUIREMENTS_SHOWN = 10
 def requirement_list(request: HttpRequest) -> HttpResponse:
     waivers = Prefetch("waivers", Waiver.objects.select_related("cluster").order_by("-expires_at"))
     page = paginate(request, Requirement.objects.prefetch_related("clusters", waivers), _REQUIREMENTS_SHOWN)
-    unmet = defaultdict(list)
-    names = [requirement.name for requirement in page]
-    findings = Finding.objects.open().filter(code=Code.REQUIRED_AGENT_MISSING, subject__in=names)
-    for finding in finding_rows(findings.order_by("-node_count", "pk")):
-        unmet[finding.subject].append(finding)
-    fleet = list(Cluster.objects.all())
-    rows = []
-    for requirement in page:
-        scope = fleet if requirement.all_clusters else list(requirement.clusters.all())
-        rows.append((requirement, scope, unmet[requirement.name], sum(each.is_unknown for each in scope)))
-    now = timezone.now()
-    waived = {each.pk for each in page if any(waiver.expires_at > now for waiver in each.waivers.all())}
-    return render(
-        request, "requirements/list.html", {"page": page, "rows": rows, "now": now, "waived": waived}
-    )
+    context = {"page": page, "rows": requirement_rows(list(page)), "now": timezone.now()}
+    return render(request, "requirements/list.html", context)
 
 
 @requires(Role.OPERATOR)
@@ -45,8 +31,7 @@ def requirement_edit(request: HttpRequest, pk: int | None = None) -> HttpRespons
     requirement = None if pk is None else get_object_or_404(Requirement, pk=pk)
     before = set(clusters_under(requirement)) if requirement else set()
     suggested = {} if requirement else {name: request.GET.get(name) for name in ("name", "daemonsets")}
-    posted = request.POST if request.method == "POST" else None
-    form = RequirementForm(posted, instance=requirement, initial=suggested)
+    form = RequirementForm(posted(request), instance=requirement, initial=suggested)
     if form.is_valid():
         saved = form.save()
         return _changed(request, before | set(clusters_under(saved)), f"Saved “{saved}”.")
@@ -66,8 +51,7 @@ def requirement_delete(request: HttpRequest, pk: int) -> HttpResponse:
 def waiver_new(request: HttpRequest, pk: int) -> HttpResponse:
     requirement = get_object_or_404(Requirement, pk=pk)
     suggested = {"owner": request.user.get_username(), "cluster": request.GET.get("cluster")}
-    posted = request.POST if request.method == "POST" else None
-    form = WaiverForm(posted, requirement=requirement, initial=suggested)
+    form = WaiverForm(posted(request), requirement=requirement, initial=suggested)
     if form.is_valid():
         waiver = form.save()
         return _changed(request, [waiver.cluster], f"Waived {waiver}.")

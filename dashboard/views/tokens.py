@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
+from dashboard.forms.posting import posted
 from dashboard.forms.tokens import TokenForm
 from dashboard.models import ApiToken
 from dashboard.roles import Role, has_role, requires
@@ -27,7 +28,7 @@ def _visible_tokens(request: HttpRequest) -> QuerySet[ApiToken]:
 @requires(Role.VIEWER)
 def tokens(request: HttpRequest) -> HttpResponse:
     """A new token is shown in the answer itself: a redirect would have to keep it in a session or cookie."""
-    form = TokenForm(request.POST if request.method == "POST" else None)
+    form = TokenForm(posted(request))
     secret = ""
     if form.is_valid():
         secret = ApiToken.issue(cast(User, request.user), form.cleaned_data["name"], form.expires_at)

@@ -15,9 +15,10 @@ from clusters.pools.syntax import parse_taint
 from clusters.pools.tolerations import describe_toleration
 from clusters.recording.store import load_observation
 from dashboard.displays import definition
+from dashboard.forms.posting import posted
 from dashboard.forms.tolerations import TolerationEditor
 from dashboard.roles import Role, requires
-from dashboard.views.editing import gone, posted, propose_or_return, run_editor
+from dashboard.views.editing import gone, propose_or_return, run_editor
 
 
 def _daemonset(pk: int) -> DaemonSet:

@@ -1,6 +1,7 @@
 import pytest
 from django.apps import apps
 from django.contrib import admin
+from django.urls import reverse
 
 from clusters.admin import ClusterAdmin
 from clusters.models import Cluster, DaemonSetSnapshot, Node, NodeSnapshot
@@ -36,6 +37,13 @@ def test_saving_keeps_what_a_poll_wrote_meanwhile(admin_client, cluster, monkeyp
     admin_client.post(f"/admin/clusters/cluster/{cluster.pk}/change/", {"name": "new", "allow_changes": "on"})
     cluster.refresh_from_db()
     assert (cluster.name, cluster.allow_changes, bool(cluster.error)) == ("new", True, True)
+
+
+def test_a_pool_label_must_be_a_key(admin_client, dead_node):
+    url = reverse("admin:clusters_cluster_change", args=[dead_node.pk])
+    assert "with no value" in admin_client.post(url, {"name": dead_node.name, "pool_label": "pool=a"}).text
+    dead_node.refresh_from_db()
+    assert dead_node.pool_label == ""
 
 
 def test_a_new_pool_label_counts_at_once(admin_client, dead_node, django_capture_on_commit_callbacks):

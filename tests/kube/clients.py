@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from clusters.connecting import connect
 from clusters.kube.api import KubeApi
-from clusters.kube.documents import Upload
+from clusters.kube.files import Upload
 from clusters.kube.kubeconfig import read_uploaded
 from clusters.kube.reader import read_cluster
 from clusters.models import Cluster

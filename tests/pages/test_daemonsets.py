@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clusters.kube.observation import DaemonSetStatus, Toleration
+from clusters.pools.tolerations import describe_toleration
 from clusters.recording.recorder import record
-from dashboard.displays.definition import toleration_text
 from dashboard.displays.node_map import CELLS_SHOWN, cells_per_pool
 from tests.builders import daemonset, observe
 from tests.pages.crawl import links_of, text_of
@@ -126,9 +126,11 @@ def test_the_map_draws_from_every_pool_and_within_its_limit(sizes):
     [
         (Toleration(operator="Exists"), "every taint"),
         (Toleration(operator="Exists", effect="NoSchedule"), "every NoSchedule taint"),
+        (Toleration("", "Exists", "", "NoExecute", 30), "every NoExecute taint for 30 s"),
+        (Toleration("sku", "Equal", "", "NoSchedule"), "sku=:NoSchedule"),
         (Toleration("sku", "Equal", "gpu", "NoSchedule"), "sku=gpu:NoSchedule"),
         (Toleration("sku", "Exists", "", "NoExecute", 30), "sku:NoExecute for 30 s"),
     ],
 )
 def test_tolerations_are_put_in_words(toleration, text):
-    assert toleration_text(toleration) == text
+    assert describe_toleration(toleration) == text

@@ -8,7 +8,7 @@ from clusters.analysis.vocabulary import State
 from clusters.analysis.wording import listing, printable
 from clusters.documents import explain_daemonset
 from clusters.kube.errors import InputError
-from clusters.management.base import EverynodeCommand, cluster_named
+from clusters.management.base import EverynodeCommand
 from clusters.models import Cluster, DaemonSet
 
 
@@ -21,7 +21,7 @@ class Command(EverynodeCommand):
         parser.add_argument("--format", choices=["text", "json"], default="text")
 
     def handle(self, *args: Any, name: str, subject: str | None, format: str, **options: Any) -> None:
-        cluster = cluster_named(name)
+        cluster = Cluster.objects.named(name)
         documents = [explain_daemonset(daemonset) for daemonset in _chosen(cluster, subject)]
         if cluster.is_unknown:
             self.stderr.write(printable(f"{cluster.name} is unknown. {cluster.unknown_reason}"))

@@ -5,10 +5,9 @@ from django.core.management.base import CommandError
 
 from clusters.analysis.wording import count
 from clusters.kube.errors import ClusterError, InputError
-from clusters.management.base import BAD_INPUT, EverynodeCommand, cluster_named
+from clusters.management.base import BAD_INPUT, EverynodeCommand
 from clusters.models import Cluster
 from clusters.polling import poll
-from clusters.secrets import LostKeyError
 
 
 class Command(EverynodeCommand):
@@ -18,14 +17,14 @@ class Command(EverynodeCommand):
         parser.add_argument("names", nargs="*", metavar="CLUSTER", help="Default: all but imported dumps.")
 
     def handle(self, *args: Any, names: list[str], **options: Any) -> None:
-        clusters = [cluster_named(name) for name in names] or list(Cluster.objects.live())
+        clusters = [Cluster.objects.named(name) for name in names] or list(Cluster.objects.live())
         if not clusters:
             self.stderr.write("No cluster is connected. Add one with import_kubeconfig.")
         failures = []
         for cluster in clusters:
             try:
                 poll(cluster)
-            except (ClusterError, InputError, LostKeyError) as error:
+            except (ClusterError, InputError) as error:
                 failures.append(f"{cluster.name}: {error}")
             else:
                 self._describe(cluster)

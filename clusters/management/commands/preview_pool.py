@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from clusters.analysis.wording import count, listing, printable
-from clusters.changes.documents import Document, preview_document
+from clusters.changes.documents import preview_document
 from clusters.changes.drafts import draft_pool_edit
-from clusters.management.base import EverynodeCommand, cluster_named
+from clusters.documents import Document
+from clusters.management.base import EverynodeCommand
+from clusters.models import Cluster
 from clusters.pools.outcome import MOVES
 from clusters.pools.syntax import parse_mark_edit
 
@@ -40,7 +42,7 @@ class Command(EverynodeCommand):
             options["add_taint"], options["remove_taint"], options["set_label"], options["remove_label"]
         )
         document = preview_document(
-            draft_pool_edit(cluster_named(options["cluster"]), options["pool"], marks)
+            draft_pool_edit(Cluster.objects.named(options["cluster"]), options["pool"], marks)
         )
         if options["format"] == "json":
             self.stdout.write(json.dumps(document, indent=2))

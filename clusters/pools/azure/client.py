@@ -14,9 +14,9 @@ from azure.mgmt.core.policies import ARMChallengeAuthenticationPolicy
 
 from clusters.kube.errors import ClusterError
 from clusters.kube.observation import Value
+from clusters.kube.wire import Json
 from clusters.pools.azure.errors import ThrottledError
 from clusters.pools.providers import azure_provider
-from clusters.pools.providers.azure import Json
 from clusters.pools.spec import SETTLED_STATES, PoolSpec
 
 _TIMEOUT_SECONDS = 20

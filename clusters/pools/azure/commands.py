@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterator
 
+from clusters.kube.wire import Json
 from clusters.pools.edits import PoolEdit
 from clusters.pools.providers import azure_provider
 from clusters.pools.providers.aks import Aks
-from clusters.pools.providers.azure import Json
 from clusters.pools.spec import PoolSpec, changed_fields, field_lines
 
 _FLAGS = {

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from clusters.analysis.taints import NO_SCHEDULE, PREFER_NO_SCHEDULE
 from clusters.kube.observation import Node, Taint
+from clusters.kube.wire import Json
 from clusters.pools.marks import MarkEdit, Marks
-from clusters.pools.providers.azure import COMMON_FIELDS, AzureProvider, Json
+from clusters.pools.providers.azure import COMMON_FIELDS, AzureProvider
 from clusters.pools.providers.base import Access, Field, Problem, Reach
 from clusters.pools.spec import SIZE_FIELDS, PoolSpec, PoolStatus, changed_fields
 

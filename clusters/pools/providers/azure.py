@@ -3,19 +3,18 @@
 import copy
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 from urllib.parse import quote
 
 import msgspec
 
 from clusters.kube.observation import Node, Taint
 from clusters.kube.pool_names import ARC_POOL_LABEL
+from clusters.kube.wire import Json
 from clusters.pools.marks import Marks
 from clusters.pools.providers.base import Access, Field, Problem, Provider
 from clusters.pools.spec import PoolSpec, PoolStatus, changed_fields
 from clusters.pools.syntax import split_taint
-
-Json = dict[str, Any]
 
 RESOURCE_ID = re.compile(
     r"/subscriptions/(?P<subscription>[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})"

@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from clusters.pools.providers.azure import COMMON_FIELDS, AzureProvider, Json
+from clusters.kube.wire import Json
+from clusters.pools.providers.azure import COMMON_FIELDS, AzureProvider
 from clusters.pools.providers.base import Access, Field, Reach
 from clusters.pools.spec import CloudProviderProfile, PoolSpec, PoolStatus
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from clusters.analysis.nodes import zone_of
 from clusters.kube.observation import Node
 from clusters.kube.pool_names import POOL_LABELS
 from clusters.pools.marks import Marks
@@ -54,7 +55,7 @@ class Kubernetes(Provider):
 
 def spec_from_nodes(name: str, nodes: Sequence[Node]) -> PoolSpec:
     shared = Marks.shared_by(nodes)
-    zones = {node.labels.get("topology.kubernetes.io/zone", "") for node in nodes}
+    zones = set(map(zone_of, nodes))
     return PoolSpec(
         name,
         count=len(nodes),

@@ -3,8 +3,8 @@ from typing import Any
 
 from clusters.management.base import EverynodeCommand
 from dashboard.celery import app
+from dashboard.processes.database import require_migrated
 from dashboard.processes.heartbeat import BEAT, beating
-from dashboard.schema import require_migrated
 
 
 class Command(EverynodeCommand):

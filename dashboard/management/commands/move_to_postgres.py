@@ -11,8 +11,8 @@ from clusters.kube.errors import InputError
 from clusters.management.base import EverynodeCommand
 from clusters.models import Cluster
 from dashboard import environment
+from dashboard.processes.database import is_migrated
 from dashboard.processes.heartbeat import any_worker_alive
-from dashboard.schema import is_migrated
 
 SOURCE = "sqlite"
 

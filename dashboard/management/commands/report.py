@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from clusters.analysis.vocabulary import Severity
 from clusters.kube.errors import InputError
-from clusters.management.base import EverynodeCommand, cluster_named
+from clusters.management.base import EverynodeCommand
 from clusters.models import Cluster
 from dashboard.reports import formats
 from dashboard.reports.contents import Contents, gather
@@ -50,7 +50,7 @@ class Command(EverynodeCommand):
             raise InputError(f"--hours must be from 1 to {MAX_HOURS}.")
         clusters = Cluster.objects.all()
         if options["cluster"]:
-            clusters = clusters.filter(pk__in=[cluster_named(name).pk for name in options["cluster"]])
+            clusters = clusters.filter(pk__in=[Cluster.objects.named(name).pk for name in options["cluster"]])
         now = timezone.now()
         contents = gather(clusters, now - timedelta(hours=options["hours"]), now, "Health report")
         self.stdout.write(FORMATS[options["format"]](contents))

@@ -2,8 +2,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from clusters.management.base import EverynodeCommand
+from dashboard.processes.database import require_migrated
 from dashboard.processes.web import Address, WebServer, add_bind_argument
-from dashboard.schema import require_migrated
 
 
 class Command(EverynodeCommand):

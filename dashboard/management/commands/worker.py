@@ -12,8 +12,8 @@ from django.db import connection
 
 from clusters.management.base import EverynodeCommand
 from dashboard.celery import POLLS_QUEUE, TASKS_QUEUE, app
+from dashboard.processes.database import require_migrated
 from dashboard.processes.heartbeat import WORKER_PREFIX, beating
-from dashboard.schema import require_migrated
 
 TASK_THREADS = 16
 POLL_CONNECTIONS = 8

@@ -1,3 +1,5 @@
+"""Keeps a process from starting on a database of another version."""
+
 from django.db import connection, connections
 from django.db.migrations.executor import MigrationExecutor
 

@@ -1,0 +1,52 @@
+"""The clusters, DaemonSets, pools and nodes whose names hold a text."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from django.db.models.functions import Length
+from django.urls import reverse
+
+from clusters.models import Cluster, DaemonSet, Node
+from dashboard.forms.filters import containing
+
+_EACH_KIND = 6
+# The shortest name that holds the text is the closest match, and an exact one comes first.
+_CLOSEST = (Length("name"), "name")
+
+
+class Hit(NamedTuple):
+    kind: str
+    icon: str
+    name: str
+    place: str
+    url: str
+
+
+def find(text: str) -> list[Hit]:
+    return sorted(_hits(text), key=lambda hit: hit.name.lower() != text.lower()) if text else []
+
+
+def _hits(text: str) -> Iterator[Hit]:
+    clusters = Cluster.objects.filter(containing(text, "name")).order_by(*_CLOSEST)
+    for pk, name in clusters.values_list("pk", "name")[:_EACH_KIND]:
+        yield Hit("Cluster", "fleet", name, "", reverse("cluster", args=[pk]))
+
+    named = containing(text.replace("/", " "), "namespace", "name", "cluster__name")
+    daemonsets = DaemonSet.objects.current().filter(named).order_by(*_CLOSEST, "cluster__name")
+    for pk, name, namespace, cluster in daemonsets.values_list("pk", "name", "namespace", "cluster__name")[
+        :_EACH_KIND
+    ]:
+        yield Hit("DaemonSet", "layers", name, f"{namespace} · {cluster}", reverse("daemonset", args=[pk]))
+
+    nodes = Node.objects.current()
+    pools = (
+        nodes.exclude(pool="")
+        .filter(containing(text, "pool", "cluster__name"))
+        .order_by(Length("pool"), "pool")
+    )
+    for pk, cluster, pool in pools.values_list("cluster", "cluster__name", "pool").distinct()[:_EACH_KIND]:
+        yield Hit("Pool", "pool", pool, cluster, reverse("pool", args=[pk, pool]))
+
+    matching = nodes.filter(containing(text, "name", "cluster__name")).order_by(*_CLOSEST)
+    for pk, name, cluster in matching.values_list("pk", "name", "cluster__name")[:_EACH_KIND]:
+        yield Hit("Node", "node", name, cluster, reverse("node", args=[pk]))
