@@ -4,7 +4,10 @@ from importlib import import_module
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
+from dashboard.processes.database import tune_for_pages
+
 application = get_wsgi_application()
+tune_for_pages()
 # Loaded before the server forks, the pages are shared by its workers, and a broken one fails at start.
 import_module(settings.ROOT_URLCONF)
 # Otherwise each full collection walks all that was loaded, and adds a tenth of a second to some page.

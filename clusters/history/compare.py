@@ -73,18 +73,18 @@ class Comparison(NamedTuple):
 
 def compare(cluster: Cluster, before: datetime, after: datetime) -> Comparison:
     pairs = _daemonset_pairs(cluster, before, after)
-    nodes = cluster.nodes.defer("labels", "taints", "conditions").order_by("name", "pk")
-    findings = cluster.findings.worst_first().defer("nodes", "node_times")
+    nodes = cluster.nodes.order_by("name", "pk")
+    findings = cluster.findings.worst_first()
     return Comparison(
         bool(observed(cluster, before, before)),
         bool(observed(cluster, after, after)),
         pairs,
-        joined=_excerpt(nodes.filter(_present(after), ~_present(before))),
-        left=_excerpt(nodes.filter(_present(before), ~_present(after))),
+        joined=_excerpt(nodes.filter(_present(after), ~_present(before)), "name"),
+        left=_excerpt(nodes.filter(_present(before), ~_present(after)), "name"),
         changed=_changed_nodes(nodes.filter(_present(before), _present(after)), before, after),
         states=_state_differences({pair.daemonset.pk: pair.daemonset for pair in pairs}, before, after),
-        opened=_excerpt(findings.filter(_open(after), ~_open(before))),
-        resolved=_excerpt(findings.filter(_open(before), ~_open(after))),
+        opened=_excerpt(findings.filter(_open(after), ~_open(before)), "code", "subject"),
+        resolved=_excerpt(findings.filter(_open(before), ~_open(after)), "code", "subject"),
     )
 
 
@@ -99,13 +99,15 @@ def _open(moment: datetime) -> Q:
 _Row = TypeVar("_Row", Node, Finding)
 
 
-def _excerpt(rows: QuerySet[_Row]) -> Excerpt[_Row]:
-    return Excerpt(list(rows[:SHOWN]), rows.count())
+def _excerpt(rows: QuerySet[_Row], *fields: str) -> Excerpt[_Row]:
+    ids = list(rows.values_list("pk", flat=True))
+    found = rows.model.objects.only(*fields).in_bulk(ids[:SHOWN])
+    return Excerpt([found[pk] for pk in ids[:SHOWN] if pk in found], len(ids))
 
 
 def _daemonset_pairs(cluster: Cluster, before: datetime, after: datetime) -> list[DaemonSetPair]:
     rows = (
-        cluster.daemonsets.defer("definition", "revisions", "pool_counts", "blocking_nodes")
+        cluster.daemonsets.only("cluster", "namespace", "name", "removed_at")
         .annotate(first=snapshots.of_daemonset(before), second=snapshots.of_daemonset(after))
         .order_by("namespace", "name", "pk")
     )
@@ -128,8 +130,11 @@ def _changed_nodes(nodes: QuerySet[Node], before: datetime, after: datetime) -> 
         .filter(Q(old__lt=F("new")) | Q(old__gt=F("new")))
         .values_list("pk", flat=True)
     )
-    shown = nodes.filter(pk__in=differing[:SHOWN]).annotate(
-        first=snapshots.of_node(before), second=snapshots.of_node(after)
+    shown = (
+        Node.objects.filter(pk__in=differing[:SHOWN])
+        .only("name")
+        .annotate(first=snapshots.of_node(before), second=snapshots.of_node(after))
+        .order_by("name", "pk")
     )
     held = NodeSnapshot.objects.in_bulk([pk for node in shown for pk in (node.first, node.second)])
     return Excerpt(

@@ -1,8 +1,10 @@
 from collections.abc import Iterable
+from enum import StrEnum
 
-from django.db.models import Case, When
+from django.db.models import Func, IntegerField
 
 
-def rank(field: str, worst_first: Iterable[str]) -> Case:
-    """An expression to order rows by."""
-    return Case(*(When(**{field: value}, then=place) for place, value in enumerate(worst_first)))
+def rank(field: str, worst_first: Iterable[StrEnum]) -> Func:
+    """An expression to order rows by. Django takes milliseconds to compile the same from Case and When."""
+    places = " ".join(f"WHEN '{word}' THEN {place}" for place, word in enumerate(worst_first))
+    return Func(field, template=f"CASE %(expressions)s {places} END", output_field=IntegerField())

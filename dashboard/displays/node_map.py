@@ -1,7 +1,7 @@
 """A DaemonSet's nodes by pool. The worst are drawn one by one, and the rest are only counted."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db.models import F, Window
 from django.db.models.functions import RowNumber
@@ -16,10 +16,16 @@ POOLS_SHOWN = 24
 WORST_STATE_FIRST = rank("state", State)
 
 
+class Cell(NamedTuple):
+    node_id: int
+    name: str
+    state: str
+
+
 class MapRow(NamedTuple):
     pool: str
     counts: Mapping[str, int]
-    cells: list[Any]
+    cells: list[Cell]
     undrawn: int
 
 
@@ -49,9 +55,9 @@ def node_map(daemonset: DaemonSet) -> NodeMap:
         .order_by("place")
         .values_list("pool", "node_id", "name", "state")
     )
-    cells: dict[str, list[Any]] = {pool: [] for pool in pools}
+    cells: dict[str, list[Cell]] = {pool: [] for pool in pools}
     for pool, *cell in drawn:
-        cells[pool].append(cell)
+        cells[pool].append(Cell(*cell))
     rows = [
         MapRow(pool or UNSET, counts[pool], cells[pool], sizes[pool] - len(cells[pool])) for pool in pools
     ]

@@ -1,6 +1,6 @@
 """Tags for the pages about DaemonSets and nodes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from urllib.parse import urlencode
 
@@ -10,12 +10,13 @@ from django.template.defaulttags import querystring
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
+from django.utils.safestring import mark_safe
 
 from clusters.analysis.vocabulary import EventKind, State
 from clusters.kube.observation import Taint
 from clusters.models import Cluster, DaemonSet
 from dashboard.displays.matrix import image_version
-from dashboard.displays.node_map import by_state
+from dashboard.displays.node_map import Cell, by_state
 from dashboard.displays.periods import latest_moment
 from dashboard.wording import words
 
@@ -62,6 +63,19 @@ def state_bar(counts: Mapping[str, int]) -> str:
     label = ", ".join(f"{number:,} {words(state)}" for state, number in parts) or "No nodes"
     shapes = format_html_join("", '<rect class="is-{}" x="{}%" width="{}%" height="100%"/>', segments)
     return format_html('<svg class="bar" role="img"><title>{}</title>{}</svg>', label, shapes)
+
+
+@register.simple_tag
+def map_cells(cells: Sequence[Cell], picked: int | None) -> str:
+    """Tab stops at a pool's first cell and at the picked one. The arrow keys reach the rest."""
+
+    def focus(cell: Cell) -> str:
+        if cell.node_id == picked:
+            return mark_safe(' aria-current="true"')
+        return "" if cell is cells[0] else mark_safe(' tabindex="-1"')
+
+    rows = ((cell.node_id, cell.state, cell.name[:120], words(cell.state), focus(cell)) for cell in cells)
+    return format_html_join("", '<a id="n{0}" class="is-{1}" href="?node={0}" title="{2}: {3}"{4}></a>', rows)
 
 
 @register.simple_tag

@@ -34,6 +34,13 @@ def names(things: Iterable[object], shown: int = NAMES_SHOWN) -> str:
 
 
 @register.filter
+def shorten(value: object, length: int) -> str:
+    """Django's truncatechars looks up every character, which makes it a tenth of a list page's time."""
+    text = str(value)
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+@register.filter
 def with_code(text: str) -> str:
     """Sets what stands between backticks as code."""
     return mark_safe(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))

@@ -66,7 +66,7 @@ def _picked_state(request: HttpRequest, daemonset: DaemonSet, drawn: NodeMap) ->
     """The node that was clicked or, until then, the worst."""
     node_id = parse_int64(request.GET.get("node", ""))
     if node_id is None and drawn.rows and drawn.rows[0].cells:
-        node_id = drawn.rows[0].cells[0][0]
+        node_id = drawn.rows[0].cells[0].node_id
     return daemonset.node_states.select_related("node").filter(node=node_id).first()
 
 

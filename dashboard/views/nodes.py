@@ -40,7 +40,9 @@ def node_list(request: HttpRequest) -> HttpResponse:
     sort = chosen_sort(request, orders, "status")
     page = paginate(request, in_order(nodes, sort, orders, "name", "pk").values_list("pk", flat=True))
     # Sorting ids, and then loading one page of nodes, keeps 5,000 sets of labels out of the sort.
-    listed = Node.objects.select_related("cluster").in_bulk(list(page))
+    listed = (
+        Node.objects.defer("labels", "taints", "conditions").prefetch_related("cluster").in_bulk(list(page))
+    )
     states = {s.node_id: s for s in filters.states().filter(node__in=listed)} if daemonset else {}
     context = {
         "filters": filters,

@@ -1,14 +1,17 @@
 """Every page that links lead to, on a large cluster with a month of history."""
 
 import html
+import os
 import re
 import statistics
 import time
 from collections import defaultdict, deque
+from contextlib import closing
 from datetime import timedelta
-from importlib import import_module
+from tempfile import TemporaryDirectory
 from urllib.parse import parse_qs, urljoin, urlsplit
 
+import requests
 from django.contrib.auth import get_user_model
 from django.db import connection
 from django.test import Client
@@ -17,6 +20,7 @@ from django.urls import Resolver404, resolve
 from django.utils import timezone
 
 from tests.benchmarks import month
+from tests.processes.server import Server
 
 REQUESTS = 20
 SHOWN = 15
@@ -89,23 +93,28 @@ def timed(action):
     return statistics.quantiles(times, n=20, method="inclusive")[-1]
 
 
-def measure(client, url):
+def measure(client, browser, site, url):
+    """Queries are counted in this process, and time is taken from the real server."""
     with CaptureQueriesContext(connection) as queries:
         size = len(client.get(url).content)
     query_count = len(queries)
-    return timed(lambda: client.get(url)), size / 1000, query_count, url
+
+    def load():
+        assert browser.get(site + url, allow_redirects=False).status_code == 200, url
+
+    return timed(load), size / 1000, query_count, url
 
 
-def measure_preview(client, cluster):
+def measure_preview(browser, site, cluster):
     """The request that a keystroke in the pool editor makes."""
-    url = f"{LARGE_POOL}edit/"
+    url = f"{site}{LARGE_POOL}edit/"
     form = defaultdict(list)
-    for name, value in re.findall(r'<input[^>]* name="([^"]+)"[^>]* value="([^"]*)"', client.get(url).text):
+    for name, value in re.findall(r'<input[^>]* name="([^"]+)"[^>]* value="([^"]*)"', browser.get(url).text):
         form[name].append(html.unescape(value))
     form["node_taints-paste"] = ["team=web:NoExecute"]
 
     def preview():
-        assert "Stops now" in client.post(url, form, headers={"HX-Request": "true"}).text
+        assert "Stops now" in browser.post(url, form, headers={"HX-Request": "true"}).text
 
     size = cluster.nodes.filter(pool="pool1", removed_at=None).count()
     print(f"  Preview of a pool of {size:,} nodes: {timed(preview):.0f} ms", flush=True)
@@ -113,14 +122,23 @@ def measure_preview(client, cluster):
 
 def main(options):
     cluster = large_cluster(options.folder / f"pages-{options.nodes}", options.nodes)
-    import_module("dashboard.wsgi")
     client = Client(SERVER_NAME="localhost")
     client.force_login(get_user_model().objects.get())
-    results = sorted((measure(client, url) for url in crawl(client)), reverse=True)
+    urls = list(crawl(client))
+    settings = {name: os.environ[name] for name in ("EVERYNODE_DATA_DIR", "EVERYNODE_POLL_SECONDS")}
+    with TemporaryDirectory() as folder, closing(Server(folder, **settings)) as server:
+        server.start("web")
+        browser = requests.Session()
+        browser.cookies.set("sessionid", client.session.session_key)
+        results = sorted((measure(client, browser, server.url, url) for url in urls), reverse=True)
+        describe(results, cluster)
+        measure_preview(browser, server.url, cluster)
+
+
+def describe(results, cluster):
     print(f"\n{len(results)} kinds of page at {cluster.node_count:,} nodes, p95 of {REQUESTS} requests")
     for milliseconds, kilobytes, queries, url in results[:SHOWN]:
         print(f"  {milliseconds:5.0f} ms {kilobytes:5.0f} kB {queries:3} queries  {url}")
     _, kilobytes, _, url = max(results, key=lambda result: result[1])
     median = statistics.median(result[0] for result in results)
     print(f"  Median: {median:.0f} ms. Largest: {kilobytes:.0f} kB, {url}", flush=True)
-    measure_preview(client, cluster)
