@@ -5,7 +5,7 @@ from enum import Enum
 
 from clusters.analysis.taints import CONTROL_PLANE_KEYS, marks_removal
 from clusters.analysis.wording import sentence
-from clusters.kube.observation import Condition, Node
+from clusters.kube.observation import Condition, Node, Observation
 
 GRACE = timedelta(minutes=5)
 # A kubelet stamps its first Ready condition as it registers, by its own clock.
@@ -47,6 +47,10 @@ def liveness(node: Node, now: datetime, has_joined: bool = False) -> Liveness:
     if is_young(node, now) and not has_joined and _never_ready(node, condition):
         return Liveness.JOINING
     return Liveness.NOT_READY if condition and condition.status == "False" else Liveness.SILENT
+
+
+def live_nodes(observation: Observation) -> list[Node]:
+    return [node for node in observation.nodes if not liveness(node, observation.cluster_time).is_down]
 
 
 def _never_ready(node: Node, condition: Condition | None) -> bool:

@@ -3,14 +3,15 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from clusters.analysis.nodes import ready_condition
+from clusters.analysis.nodes import Liveness, liveness, ready_condition
+from clusters.analysis.placement import Placer
 from clusters.analysis.scene import Agent, latest
 from clusters.analysis.selectors import parse_int64
 from clusters.analysis.states import refusal
 from clusters.analysis.verdicts import NodeVerdict
 from clusters.analysis.vocabulary import BROKEN_STATES, State
 from clusters.analysis.wording import agree, count, listing, sentence
-from clusters.kube.observation import Pod
+from clusters.kube.observation import DaemonSet, Observation, Pod
 
 _STILLNESS = timedelta(minutes=10)
 _STUCK_WORDS = {State.NODE_DOWN: "down", State.MISSING: "without a pod"}
@@ -29,10 +30,10 @@ class Budget(NamedTuple):
         return f"{'maxSurge' if self.surge else 'maxUnavailable'} {self.size}"
 
 
-def budget_of(agent: Agent, desired: int) -> Budget:
-    if surge := _scaled(agent.daemonset.max_surge, desired):
+def budget_of(daemonset: DaemonSet, desired: int) -> Budget:
+    if surge := _scaled(daemonset.max_surge, desired):
         return Budget(True, surge)
-    return Budget(False, _scaled(agent.daemonset.max_unavailable, desired) or 1)
+    return Budget(False, _scaled(daemonset.max_unavailable, desired) or 1)
 
 
 def _scaled(amount: int | str, desired: int) -> int:
@@ -44,7 +45,7 @@ def _scaled(amount: int | str, desired: int) -> int:
 
 def find_stall(agent: Agent, verdicts: dict[str, NodeVerdict], old: list[str], desired: int) -> Stall | None:
     """`old` names the desired, live nodes that hold a pod of an older revision."""
-    budget = budget_of(agent, desired)
+    budget = budget_of(agent.daemonset, desired)
     holders = [name for name, verdict in verdicts.items() if _holds_budget(agent, name, verdict, budget)]
     stuck = [name for name in holders if _is_stuck(agent, name, verdicts[name], budget)]
     waiting = {name for name in old if verdicts[name].state is not State.STARTING}
@@ -61,6 +62,28 @@ def find_stall(agent: Agent, verdicts: dict[str, NodeVerdict], old: list[str], d
     elif agent.failed_create:
         summary += " " + sentence(f"New pods are refused: {refusal(agent)}")
     return Stall(tuple(holders), summary)
+
+
+def foresee_stall(daemonset: DaemonSet, observation: Observation) -> str:
+    """A sentence if down nodes would hold the whole budget of a rollout of this template, else ""."""
+    placer = Placer(daemonset.scheduling)
+    desired = {node.name for node in observation.nodes if placer(node).desired}
+    budget = budget_of(daemonset, len(desired))
+    with_pod = {pod.node_name for pod in observation.pods if pod.owner_uid == daemonset.uid}
+    life = {node.name: liveness(node, observation.cluster_time) for node in observation.nodes}
+
+    def holds(name: str) -> bool:
+        # A silent kubelet never confirms that its pod has gone, so even an undesired node counts.
+        return name in desired or (name in with_pod and life[name] is Liveness.SILENT)
+
+    stuck = [name for name, each in life.items() if each.is_down and holds(name)]
+    # Under surge the controller drops a down node's old pod at once, which frees the budget.
+    if daemonset.strategy == "OnDelete" or budget.surge or len(stuck) < budget.size or with_pod <= set(stuck):
+        return ""
+    return (
+        f"The rollout is likely to stall: {listing(stuck)} {agree(len(stuck), 'is', 'are')} down, and would "
+        f"hold the whole budget ({budget}). New pods still start on nodes that have none."
+    )
 
 
 def _staying(agent: Agent, name: str) -> list[Pod]:

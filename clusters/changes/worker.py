@@ -8,6 +8,7 @@ from django.db import DatabaseError, IntegrityError, transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from clusters.analysis.nodes import live_nodes
 from clusters.changes import progress
 from clusters.changes.drafts import draft, observation_of
 from clusters.changes.inventory import azure_pools
@@ -104,7 +105,7 @@ def _start(change: Change, cluster: Cluster) -> None:
         raise MovedError(f"The {edit.target.kind} was deleted.")
     if worse := draft(cluster, observation, edit).preview.worse_than(change.preview):
         raise MovedError(" ".join(worse[:3]))
-    names = list(edit.members) if isinstance(edit, PoolEdit) else [node.name for node in observation.nodes]
+    names = list(edit.members) if isinstance(edit, PoolEdit) else [n.name for n in live_nodes(observation)]
     baseline = {"nodes": names, "standings": msgspec.to_builtins(standings(edit, observation, set(names)))}
     # The table allows one running change for each cluster. The loser of a race stays queued.
     with suppress(IntegrityError), transaction.atomic():

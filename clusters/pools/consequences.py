@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from clusters.analysis.nodes import is_control_plane
+from clusters.analysis.nodes import is_control_plane, live_nodes
 from clusters.analysis.placement import place
 from clusters.analysis.policy import Policy
 from clusters.analysis.preview import Effect, NodePair, effect_on, pod_holders, unserved
+from clusters.analysis.stalls import foresee_stall
 from clusters.analysis.taints import NO_EXECUTE, tolerates
-from clusters.analysis.wording import count, listing
+from clusters.analysis.wording import agree, count, listing
 from clusters.kube.observation import DaemonSet, Node, Observation, Taint, Value
 from clusters.pools.edits import RUNTIME_CLASS, Edit, ObjectEdit, PoolEdit, Rollback, TolerationEdit
 from clusters.pools.marks import HOSTNAME_LABEL, MarkEdit, Marks
@@ -237,16 +238,24 @@ def _preview_template(edit: ObjectEdit, observation: Observation, policy: Policy
     edited = [
         replace(each, scheduling=template) if each is daemonset else each for each in observation.daemonsets
     ]
-    nodes: list[NodePair] = [(node, node) for node in observation.nodes]
-    holders = pod_holders(observation)[daemonset.uid]
+    # A down node's pod serves nothing, and is made again when the node is back.
+    live = live_nodes(observation)
+    nodes: list[NodePair] = [(node, node) for node in live]
+    holders = pod_holders(observation)[daemonset.uid] & {node.name for node in live}
     effect = effect_on(daemonset, holders, nodes, new_template=template)
     moved = {*effect.stops, *effect.stranded, *effect.starts, *effect.rolled_off}
     risks = (
         *_lost_coverage(policy, observation.daemonsets, edited, nodes, [effect]),
         *_control_plane_risk([node for node in observation.nodes if node.name in moved]),
     )
-    cautions = (*_template_cautions(edit, daemonset, effect, len(holders)), *_undone_by(daemonset.managed_by))
-    return Preview((effect,) if effect.is_felt else (), risks, cautions)
+    cautions = (
+        *filter(None, [foresee_stall(replace(daemonset, scheduling=template), observation)]),
+        *_template_cautions(edit, daemonset, effect, len(holders)),
+        *_undone_by(daemonset.managed_by),
+    )
+    down = len(observation.nodes) - len(live)
+    notes = (f"This leaves out {count(down, 'node')} that {agree(down, 'is', 'are')} down.",) if down else ()
+    return Preview((effect,) if effect.is_felt else (), risks, cautions, notes)
 
 
 def _template_cautions(edit: ObjectEdit, daemonset: DaemonSet, effect: Effect, pods: int) -> Iterator[str]:

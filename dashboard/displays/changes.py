@@ -115,13 +115,14 @@ def headline(preview: Preview) -> Headline:
         ([e for e in effects if e.rescued], "ok", "is wanted again", "are wanted again", "rescued"),
     )
     clauses, tones = [], []
+    previous: list[Effect] = []
     for affected, tone, singular, plural, *names in kinds:
         if affected:
             nodes = {node for effect in affected for name in names for node in getattr(effect, name)}
-            clauses.append(
-                f"{_agents(affected)} {agree(len(affected), singular, plural)} on {count(len(nodes), 'node')}"
-            )
+            who = "" if affected == previous else f"{_agents(affected)} "
+            clauses.append(f"{who}{agree(len(affected), singular, plural)} on {count(len(nodes), 'node')}")
             tones.append(tone)
+            previous = affected
     if clauses:
         return Headline(f"{listing(clauses, len(clauses))}.", tones[0])
     if losing := [effect for effect in effects if effect.is_loss]:

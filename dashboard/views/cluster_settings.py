@@ -11,6 +11,7 @@ from clusters.recording.recorder import rejudge
 from dashboard.forms.cluster_settings import ClusterSettingsForm
 from dashboard.forms.posting import posted
 from dashboard.roles import Role, requires
+from dashboard.views.returning import redirect_back
 
 
 @requires(Role.ADMIN)
@@ -24,7 +25,7 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
     if "pool_label" in form.changed_data:
         rejudge(cluster)
     messages.success(request, "Settings saved.")
-    return redirect("cluster_settings", pk)
+    return redirect_back(request.GET.get("next", ""), "cluster_settings", pk)
 
 
 @requires(Role.ADMIN)

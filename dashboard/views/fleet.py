@@ -1,7 +1,6 @@
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
-from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import url_has_allowed_host_and_scheme
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
 from clusters.models import Cluster, Finding
@@ -12,6 +11,7 @@ from dashboard.displays.fleet import cluster_lines, totals
 from dashboard.displays.health import WORST_HEALTH_FIRST, daemonset_rows, finding_rows, with_health
 from dashboard.roles import Role, requires
 from dashboard.views.listing import paginate
+from dashboard.views.returning import redirect_back
 
 _FINDINGS_SHOWN = 6
 _CLUSTERS_SHOWN = 25
@@ -60,6 +60,4 @@ def poll_now(request: HttpRequest, pk: int) -> HttpResponse:
         request_poll(cluster)
     else:
         messages.warning(request, "An imported dump cannot be polled. Upload a newer one instead.")
-    back = request.POST.get("next", "")
-    is_ours = back.startswith("/") and url_has_allowed_host_and_scheme(back, None)
-    return HttpResponseRedirect(back) if is_ours else redirect("cluster", pk)
+    return redirect_back(request.POST.get("next", ""), "cluster", pk)

@@ -130,6 +130,12 @@ def test_settings_allow_changes_and_ask_for_an_approver(admin_client):
     assert Cluster.objects.get().allow_changes
 
 
+@pytest.mark.parametrize(("back", "followed"), [("/changes/1/", True), ("//example.com/", False)])
+def test_saving_settings_returns_to_the_page_that_led_there(admin_client, dead_node, back, followed):
+    url = reverse("cluster_settings", args=[dead_node.pk])
+    assert admin_client.post(f"{url}?next={back}").url == (back if followed else url)
+
+
 def test_a_pool_label_regroups_the_nodes_at_once(admin_client, dead_node):
     admin_client.post(reverse("cluster_settings", args=[dead_node.pk]), {"pool_label": "kubernetes.io/os"})
     assert set(dead_node.nodes.values_list("pool", flat=True)) == {"linux"}

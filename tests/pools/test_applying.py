@@ -128,6 +128,38 @@ def test_a_gap_is_closed_with_the_narrowest_toleration(prod, kube):
     assert kube.pods(node="gpu-0") == []
 
 
+@pytest.mark.parametrize(
+    ("budget", "tolerations", "stalls"),
+    [
+        ({"maxUnavailable": 1}, [], True),
+        ({"maxUnavailable": 2}, [], False),
+        ({"maxUnavailable": 1}, [{"operator": "Exists"}], True),
+        ({"maxUnavailable": 0, "maxSurge": 1}, [], False),
+        ({"maxUnavailable": 0, "maxSurge": 1}, [{"operator": "Exists"}], False),
+    ],
+)
+def test_the_preview_foresees_a_rollout_that_a_dead_node_stalls(prod, kube, budget, tolerations, stalls):
+    kube.add_daemonset("agent", spec={"updateStrategy": {"rollingUpdate": budget}}, tolerations=tolerations)
+    kube.settle()
+    kube.kill_node("general-2")
+    settled(prod, kube)
+    agent = prod.daemonsets.get(name="agent")
+    draft = drafts.draft_restart(agent)
+    assert ("likely to stall: general-2 is down" in draft.preview.cautions[0]) == stalls
+    assert (draft.preview.effects, draft.preview.notes) == ((), ("This leaves out 1 node that is down.",))
+
+    change = written(queue(draft))
+
+    def outcome():
+        settled(prod, kube)
+        agent.refresh_from_db()
+        return agent.observed_generation == 2 and agent.health != "progressing"
+
+    eventually(outcome)
+    assert agent.health == ("stalled" if stalls else "healthy")
+    assert step(change).status == ("verifying" if stalls else "succeeded")
+
+
 def test_a_daemonset_that_was_edited_since_the_preview_is_not_written(prod, kube):
     change = queue(drafts.draft_restart(prod.daemonsets.get()))
     kube.set_image("logs", "registry.invalid/logs:2")

@@ -6,10 +6,13 @@ import shlex
 import pytest
 from django.utils import timezone
 
+from clusters.analysis.preview import Effect
 from clusters.changes import drafts, workflow
 from clusters.kube.errors import InputError
 from clusters.models import Change, Requirement
+from clusters.pools.consequences import Preview
 from clusters.recording.recorder import record
+from dashboard.displays.changes import headline
 from tests import builders as build
 from tests.kube.clients import refusal, run
 from tests.pools.driving import link, pool_draft
@@ -140,3 +143,12 @@ def test_a_tag_stays_one_word_of_an_az_command(prod, arm):
     [command] = workflow.propose(draft, "first").exports[0]["text"].splitlines()
     assert shlex.split(command)[:4] == ["az", "aks", "nodepool", "add"]
     assert any(word.endswith(f"note={hostile}") for word in shlex.split(command))
+
+
+def test_a_headline_names_an_agent_once():
+    moved = Effect("agents", "logs", stops=("a",), starts=("b", "c"))
+    assert headline(Preview((moved,))).text == "logs stops on 1 node and starts on 2 nodes."
+    other = Effect("agents", "gpu", stranded=("a",))
+    assert headline(Preview((moved, other))).text == (
+        "logs stops on 1 node, gpu is stranded on 1 node and logs starts on 2 nodes."
+    )
