@@ -58,4 +58,6 @@ def test_a_toleration_shows_the_taints_that_it_matches(tab, story):
     expect(page.locator(".consequences")).to_contain_text("restarts the DaemonSet's pods")
     page.get_by_label("Operator of toleration 1").select_option("Exists")
     expect(page.locator("#tolerations-0-notes")).to_contain_text("must be empty when the operator is Exists")
+    # The focus is still on the Add button, which must not count as pressed again.
+    assert page.get_by_label("Key of toleration").count() == 1
     assert tab.problems() == []
