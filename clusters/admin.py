@@ -49,7 +49,7 @@ class SnapshotAdmin(ReadOnlyAdmin):
     # Rows are added in order of time, and the key is indexed.
     ordering = ["-id"]
     sortable_by = ()
-    list_per_page = 50
+    list_per_page = 25
 
 
 @admin.register(DaemonSetSnapshot)

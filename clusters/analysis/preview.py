@@ -52,14 +52,14 @@ class Effect(Value, frozen=True):
         )
 
 
-def pod_holders(observation: Observation) -> dict[str, set[str]]:
-    """By DaemonSet UID, the nodes that have a pod which is not already on its way out."""
+def pod_holders(observation: Observation, among: set[str]) -> dict[str, set[str]]:
+    """By DaemonSet UID, those of the named nodes that have a pod which is not already on its way out."""
     holders: dict[str, set[str]] = defaultdict(set)
     if "pods" in observation.missing:
         for daemonset in observation.daemonsets:
-            holders[daemonset.uid] = desired_on(daemonset.scheduling, observation.nodes)
+            holders[daemonset.uid] = desired_on(daemonset.scheduling, observation.nodes) & among
     for pod in observation.pods:
-        if pod.gone_by is None:
+        if pod.node_name in among and pod.gone_by is None:
             holders[pod.owner_uid].add(pod.node_name)
     return holders
 

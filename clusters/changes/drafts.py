@@ -59,20 +59,21 @@ def draft(cluster: Cluster, observation: Observation, edit: Edit, problems: Iter
 
 
 def draft_pool_edit(
-    cluster: Cluster,
-    name: str,
-    marks: MarkEdit,
-    fields: Mapping[str, object] | None = None,
-    observation: Observation | None = None,
+    cluster: Cluster, name: str, marks: MarkEdit, fields: Mapping[str, object] | None = None
 ) -> Draft:
-    observation = observation or observation_of(cluster)
-    pool = find_pool(cluster, name, observation.nodes)
-    after = with_fields(pool.spec, fields or {}).with_marks(marks.applied_to(pool.spec.marks))
+    observation = observation_of(cluster)
+    return draft_edit_of(find_pool(cluster, name, observation.nodes), observation, marks, fields or {})
+
+
+def draft_edit_of(
+    pool: Pool, observation: Observation, marks: MarkEdit, fields: Mapping[str, object]
+) -> Draft:
+    after = with_fields(pool.spec, fields).with_marks(marks.applied_to(pool.spec.marks))
     problems = pool_problems(pool.provider, pool.spec, after, _other_specs(pool))
     if not pool.row:
         problems += mark_problems(pool.provider, marks)
     edit = plan_pool_edit(pool.resource_id, pool.spec, after, pool.members, marks)
-    return draft(cluster, observation, edit, problems)
+    return draft(pool.cluster, observation, edit, problems)
 
 
 def draft_new_pool(cluster: Cluster, marks: MarkEdit, fields: Mapping[str, object]) -> Draft:

@@ -49,12 +49,17 @@ class NodeDifference(NamedTuple):
     changes: list[str]
 
 
+class Spell(NamedTuple):
+    state: str
+    detail: str
+
+
 class StateDifference(NamedTuple):
     daemonset: DaemonSet
     node: Node
     # None where the node or the DaemonSet did not exist.
-    before: NodeState | PastNodeState | None
-    after: NodeState | PastNodeState | None
+    before: Spell | None
+    after: Spell | None
 
 
 class Comparison(NamedTuple):
@@ -72,6 +77,7 @@ class Comparison(NamedTuple):
 
 
 def compare(cluster: Cluster, before: datetime, after: datetime) -> Comparison:
+    """`before` must not be later than `after`."""
     pairs = _daemonset_pairs(cluster, before, after)
     nodes = cluster.nodes.order_by("name", "pk")
     findings = cluster.findings.worst_first()
@@ -79,9 +85,11 @@ def compare(cluster: Cluster, before: datetime, after: datetime) -> Comparison:
         bool(observed(cluster, before, before)),
         bool(observed(cluster, after, after)),
         pairs,
-        joined=_excerpt(nodes.filter(_present(after), ~_present(before)), "name"),
-        left=_excerpt(nodes.filter(_present(before), ~_present(after)), "name"),
-        changed=_changed_nodes(nodes.filter(_present(before), _present(after)), before, after),
+        joined=_excerpt(nodes.filter(_present(after), first_seen_at__gt=before), "name"),
+        left=_excerpt(
+            nodes.filter(first_seen_at__lte=before, removed_at__gt=before, removed_at__lte=after), "name"
+        ),
+        changed=_changed_nodes(nodes.filter(_present(after), first_seen_at__lte=before), before, after),
         states=_state_differences({pair.daemonset.pk: pair.daemonset for pair in pairs}, before, after),
         opened=_excerpt(findings.filter(_open(after), ~_open(before)), "code", "subject"),
         resolved=_excerpt(findings.filter(_open(before), ~_open(after)), "code", "subject"),
@@ -121,9 +129,7 @@ def _daemonset_pairs(cluster: Cluster, before: datetime, after: datetime) -> lis
 
 
 def _changed_nodes(nodes: QuerySet[Node], before: datetime, after: datetime) -> Excerpt[NodeDifference]:
-    between = NodeSnapshot.objects.filter(
-        node=OuterRef("pk"), at__gt=min(before, after), at__lte=max(before, after)
-    )
+    between = NodeSnapshot.objects.filter(node=OuterRef("pk"), at__gt=before, at__lte=after)
     differing = list(
         nodes.filter(Exists(between))
         .alias(old=snapshots.of_node(before, "digest"), new=snapshots.of_node(after, "digest"))
@@ -167,11 +173,15 @@ def _troubles(daemonset_ids: list[int], moment: datetime) -> dict[_Pair, str]:
     }
 
 
-def _states_at(moment: datetime, pairs: list[_Pair]) -> dict[_Pair, NodeState | PastNodeState]:
+def _states_at(moment: datetime, pairs: list[_Pair]) -> dict[_Pair, Spell]:
     current, past = _spells(moment, node__in={node_id for _, node_id in pairs})
     # Narrowing the past by DaemonSet too would make SQLite walk each one's whole history.
     current = current.filter(daemonset__in={daemonset_id for daemonset_id, _ in pairs})
-    return {(row.daemonset_id, row.node_id): row for spells in (current, past) for row in spells}
+    return {
+        (daemonset_id, node_id): Spell(state, detail)
+        for spells in (current, past)
+        for daemonset_id, node_id, state, detail in spells.values_list("daemonset", "node", *Spell._fields)
+    }
 
 
 def _state_differences(
@@ -184,7 +194,7 @@ def _state_differences(
         key=lambda pair: (rank.get(new.get(pair), len(rank)), pair),
     )
     shown = differing[:SHOWN]
-    nodes = Node.objects.only("name", "pool", "removed_at").in_bulk({node_id for _, node_id in shown})
+    nodes = Node.objects.only("name").in_bulk({node_id for _, node_id in shown})
     first, second = (_states_at(moment, shown) for moment in (before, after))
     return Excerpt(
         [

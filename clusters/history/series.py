@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db.models import BigIntegerField, F, Max
 from django.db.models.functions import Cast
 
-from clusters.history.snapshots import UnixTime
+from clusters.history.snapshots import RoughUnixTime
 from clusters.history.spans import Period, observed
 from clusters.models import DaemonSet
 
@@ -51,7 +51,7 @@ def _changes(daemonset: DaemonSet, start: datetime, end: datetime, step: timedel
     """The snapshot that held at the start, then the worst and the last of each step."""
     snapshots = daemonset.snapshots
     chosen = list(snapshots.filter(at__lte=start).order_by("-at", "-pk").values_list("pk", flat=True)[:1])
-    bucket = Cast((UnixTime("at") - start.timestamp()) / step.total_seconds(), BigIntegerField())
+    bucket = Cast((RoughUnixTime("at") - start.timestamp()) / step.total_seconds(), BigIntegerField())
     # One number carries both how many pods are lacking and which row that was.
     lacking = Cast(F("desired") - F("available"), BigIntegerField()) * _ID_RANGE + F("pk")
     buckets = snapshots.filter(at__gt=start, at__lte=end).annotate(bucket=bucket).values("bucket")

@@ -13,12 +13,20 @@ class UnixTime(Func):
 
     output_field = FloatField()
     template = "EXTRACT(EPOCH FROM %(expressions)s)::float8"
+    # A Julian day is too coarse for the fraction of a second, which is read from the text.
+    sqlite_template = (
+        "(round((julianday(substr(%(expressions)s, 1, 19)) - 2440587.5) * 86400)"
+        " + substr(%(expressions)s, 20))"
+    )
 
     def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
-        # A Julian day is too coarse for the fraction of a second, which is read from the text.
-        seconds = "round((julianday(substr(%(expressions)s, 1, 19)) - 2440587.5) * 86400)"
-        template = f"({seconds} + substr(%(expressions)s, 20))"
-        return self.as_sql(compiler, connection, template=template, **context)
+        return self.as_sql(compiler, connection, template=self.sqlite_template, **context)
+
+
+class RoughUnixTime(UnixTime):
+    """Within a millisecond, and faster."""
+
+    sqlite_template = "((julianday(%(expressions)s) - 2440587.5) * 86400)"
 
 
 def of_daemonset(moment: datetime, field: str = "pk") -> Subquery:

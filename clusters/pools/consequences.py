@@ -81,7 +81,7 @@ def _preview_pool(edit: PoolEdit, observation: Observation, policy: Policy) -> P
         _new_node(edit, edit.after, members, observation),
     )
     daemonsets = [daemonset for daemonset in observation.daemonsets if not daemonset.deleting]
-    holders = pod_holders(observation)
+    holders = pod_holders(observation, {old.name for old, _ in nodes if old})
     judged = (effect_on(daemonset, holders[daemonset.uid], nodes, new_node) for daemonset in daemonsets)
     effects = _worst_first([effect for effect in judged if effect.is_felt])
     evicting = _evicting_taints(edit)
@@ -241,7 +241,7 @@ def _preview_template(edit: ObjectEdit, observation: Observation, policy: Policy
     # A down node's pod serves nothing, and is made again when the node is back.
     live = live_nodes(observation)
     nodes: list[NodePair] = [(node, node) for node in live]
-    holders = pod_holders(observation)[daemonset.uid] & {node.name for node in live}
+    holders = pod_holders(observation, {node.name for node in live})[daemonset.uid]
     effect = effect_on(daemonset, holders, nodes, new_template=template)
     moved = {*effect.stops, *effect.stranded, *effect.starts, *effect.rolled_off}
     risks = (

@@ -59,10 +59,10 @@ def standings(
 ) -> dict[str, Standing]:
     """By subject, where the DaemonSets that the edit can touch stand: on these nodes, or on all."""
     nodes = [node for node in observation.nodes if names is None or node.name in names]
-    present, holders = {node.name for node in nodes}, pod_holders(observation)
+    holders = pod_holders(observation, {node.name for node in nodes})
     found = {}
     for daemonset in filter(lambda each: _can_touch(edit, each), observation.daemonsets):
-        held, desired = holders[daemonset.uid] & present, desired_on(daemonset.scheduling, nodes)
+        held, desired = holders[daemonset.uid], desired_on(daemonset.scheduling, nodes)
         found[daemonset.subject] = Standing(*map(frozenset, (held, held - desired, desired - held)))
     return found
 

@@ -114,9 +114,7 @@ class PoolEditor(Editor):
         for text in self.cleaned_data.get("shed", ()) if self.is_bound else ():
             marks |= self._uneven[text]
         if self._pool:
-            draft = drafts.draft_pool_edit(
-                self._cluster, self._pool.name, marks, self._edited(), self._observation
-            )
+            draft = drafts.draft_edit_of(self._pool, self._observation, marks, self._edited())
         else:
             draft = drafts.draft_new_pool(self._cluster, marks, self._edited())
         for problem in draft.problems if self.is_bound else ():

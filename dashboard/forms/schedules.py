@@ -1,13 +1,27 @@
+from typing import Any
+
 from django import forms
+from django.forms.utils import flatatt
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 
 from dashboard.forms.audience import AUDIENCE_WIDGETS, require_clusters
 from dashboard.models import Schedule
 from dashboard.viewer import known_zones
 
 
+class LongSelect(forms.Select):
+    """Django renders a template for each option, which takes a fifth of a second for the time zones."""
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        rows = ((key, " selected" if key == value else "", label) for key, label in self.choices)
+        options = format_html_join("", '<option value="{}"{}>{}</option>', rows)
+        return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs or {}), options)
+
+
 class ScheduleForm(forms.ModelForm):  # type: ignore[type-arg]
     time_zone = forms.ChoiceField(
-        choices=lambda: [(zone, zone) for zone in sorted(known_zones())], initial="UTC"
+        choices=lambda: [(zone, zone) for zone in sorted(known_zones())], initial="UTC", widget=LongSelect
     )
 
     class Meta:
