@@ -1,9 +1,9 @@
 """Two moments of a cluster, rebuilt from its snapshots, and what differs between them."""
 
 from datetime import datetime
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from clusters.analysis.timeline import node_changes
 from clusters.analysis.vocabulary import TROUBLED_STATES, State
@@ -13,7 +13,6 @@ from clusters.models import (
     Cluster,
     DaemonSet,
     DaemonSetSnapshot,
-    Finding,
     Node,
     NodeSnapshot,
     NodeState,
@@ -32,6 +31,20 @@ class Excerpt(NamedTuple, Generic[_Item]):
     total: int
 
 
+class NodeBrief(NamedTuple):
+    pk: int
+    name: str
+
+
+class FindingBrief(NamedTuple):
+    pk: int
+    code: str
+    subject: str
+
+
+_Brief = TypeVar("_Brief", NodeBrief, FindingBrief)
+
+
 class DaemonSetPair(NamedTuple):
     daemonset: DaemonSet
     # None where it did not exist.
@@ -45,7 +58,7 @@ class DaemonSetPair(NamedTuple):
 
 
 class NodeDifference(NamedTuple):
-    node: Node
+    node: NodeBrief
     changes: list[str]
 
 
@@ -56,7 +69,7 @@ class Spell(NamedTuple):
 
 class StateDifference(NamedTuple):
     daemonset: DaemonSet
-    node: Node
+    node: NodeBrief
     # None where the node or the DaemonSet did not exist.
     before: Spell | None
     after: Spell | None
@@ -67,13 +80,13 @@ class Comparison(NamedTuple):
     before_observed: bool
     after_observed: bool
     daemonsets: list[DaemonSetPair]
-    joined: Excerpt[Node]
-    left: Excerpt[Node]
+    joined: Excerpt[NodeBrief]
+    left: Excerpt[NodeBrief]
     changed: Excerpt[NodeDifference]
     # Where an agent got into trouble on a node, out of it, or into other trouble. Worst first.
     states: Excerpt[StateDifference]
-    opened: Excerpt[Finding]
-    resolved: Excerpt[Finding]
+    opened: Excerpt[FindingBrief]
+    resolved: Excerpt[FindingBrief]
 
 
 def compare(cluster: Cluster, before: datetime, after: datetime) -> Comparison:
@@ -85,14 +98,14 @@ def compare(cluster: Cluster, before: datetime, after: datetime) -> Comparison:
         bool(observed(cluster, before, before)),
         bool(observed(cluster, after, after)),
         pairs,
-        joined=_excerpt(nodes.filter(_present(after), first_seen_at__gt=before), "name"),
+        joined=_excerpt(nodes.filter(_present(after), first_seen_at__gt=before), NodeBrief),
         left=_excerpt(
-            nodes.filter(first_seen_at__lte=before, removed_at__gt=before, removed_at__lte=after), "name"
+            nodes.filter(first_seen_at__lte=before, removed_at__gt=before, removed_at__lte=after), NodeBrief
         ),
         changed=_changed_nodes(nodes.filter(_present(after), first_seen_at__lte=before), before, after),
         states=_state_differences({pair.daemonset.pk: pair.daemonset for pair in pairs}, before, after),
-        opened=_excerpt(findings.filter(_open(after), ~_open(before)), "code", "subject"),
-        resolved=_excerpt(findings.filter(_open(before), ~_open(after)), "code", "subject"),
+        opened=_excerpt(findings.filter(_open(after), ~_open(before)), FindingBrief),
+        resolved=_excerpt(findings.filter(_open(before), ~_open(after)), FindingBrief),
     )
 
 
@@ -104,13 +117,9 @@ def _open(moment: datetime) -> Q:
     return Q(opened_at__lte=moment) & (Q(resolved_at=None) | Q(resolved_at__gt=moment))
 
 
-_Row = TypeVar("_Row", Node, Finding)
-
-
-def _excerpt(rows: QuerySet[_Row], *fields: str) -> Excerpt[_Row]:
-    ids = list(rows.values_list("pk", flat=True))
-    found = rows.model.objects.only(*fields).in_bulk(ids[:SHOWN])
-    return Excerpt([found[pk] for pk in ids[:SHOWN] if pk in found], len(ids))
+def _excerpt(rows: QuerySet[Any], brief: type[_Brief]) -> Excerpt[_Brief]:
+    found = list(rows.values_list(*brief._fields))
+    return Excerpt([brief(*row) for row in found[:SHOWN]], len(found))
 
 
 def _daemonset_pairs(cluster: Cluster, before: datetime, after: datetime) -> list[DaemonSetPair]:
@@ -130,21 +139,17 @@ def _daemonset_pairs(cluster: Cluster, before: datetime, after: datetime) -> lis
 
 def _changed_nodes(nodes: QuerySet[Node], before: datetime, after: datetime) -> Excerpt[NodeDifference]:
     between = NodeSnapshot.objects.filter(node=OuterRef("pk"), at__gt=before, at__lte=after)
-    differing = list(
-        nodes.filter(Exists(between))
-        .alias(old=snapshots.of_node(before, "digest"), new=snapshots.of_node(after, "digest"))
-        .filter(Q(old__lt=F("new")) | Q(old__gt=F("new")))
-        .values_list("pk", flat=True)
-    )
-    shown = (
-        Node.objects.filter(pk__in=differing[:SHOWN])
-        .only("name")
-        .annotate(first=snapshots.of_node(before), second=snapshots.of_node(after))
-        .order_by("name", "pk")
-    )
-    held = NodeSnapshot.objects.in_bulk([pk for node in shown for pk in (node.first, node.second)])
+    sides = [snapshots.of_node(moment, field) for field in ("digest", "pk") for moment in (before, after)]
+    touched = nodes.filter(Exists(between)).values_list("pk", "name", *sides)
+    differing = [
+        (NodeBrief(pk, name), first, second)
+        for pk, name, old, new, first, second in touched
+        if old and old != new
+    ]
+    shown = differing[:SHOWN]
+    held = NodeSnapshot.objects.in_bulk([pk for _, first, second in shown for pk in (first, second)])
     return Excerpt(
-        [NodeDifference(node, _describe(held[node.first], held[node.second])) for node in shown],
+        [NodeDifference(node, _describe(held[first], held[second])) for node, first, second in shown],
         len(differing),
     )
 
@@ -165,10 +170,12 @@ def _spells(moment: datetime, **where: object) -> tuple[QuerySet[NodeState], Que
     )
 
 
-def _troubles(daemonset_ids: list[int], moment: datetime) -> dict[_Pair, str]:
+def _troubles(daemonset_ids: list[int], moment: datetime, unless_since: datetime) -> dict[_Pair, str]:
+    """Leaves out those that have lasted from `unless_since` until now, and so are alike on both sides."""
+    current, past = _spells(moment, daemonset__in=daemonset_ids, state__in=TROUBLED_STATES)
     return {
         (daemonset_id, node_id): state
-        for spells in _spells(moment, daemonset__in=daemonset_ids, state__in=TROUBLED_STATES)
+        for spells in (current.filter(since__gt=unless_since), past)
         for daemonset_id, node_id, state in spells.values_list("daemonset", "node", "state")
     }
 
@@ -187,14 +194,15 @@ def _states_at(moment: datetime, pairs: list[_Pair]) -> dict[_Pair, Spell]:
 def _state_differences(
     daemonsets: dict[int, DaemonSet], before: datetime, after: datetime
 ) -> Excerpt[StateDifference]:
-    old, new = (_troubles(list(daemonsets), moment) for moment in (before, after))
+    old, new = (_troubles(list(daemonsets), moment, before) for moment in (before, after))
     rank: dict[str | None, int] = {state: place for place, state in enumerate(State)}
     differing = sorted(
         (pair for pair in old.keys() | new.keys() if old.get(pair) != new.get(pair)),
         key=lambda pair: (rank.get(new.get(pair), len(rank)), pair),
     )
     shown = differing[:SHOWN]
-    nodes = Node.objects.only("name").in_bulk({node_id for _, node_id in shown})
+    named = Node.objects.filter(pk__in={node_id for _, node_id in shown}).values_list("pk", "name")
+    nodes = {pk: NodeBrief(pk, name) for pk, name in named}
     first, second = (_states_at(moment, shown) for moment in (before, after))
     return Excerpt(
         [

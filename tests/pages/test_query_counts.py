@@ -5,7 +5,7 @@ from clusters.models import Cluster
 from tests.pages.crawl import crawl, kind_of
 from tests.pages.story import add_paperwork, live_cluster, tell_story
 
-MOST_QUERIES = 31
+MOST_QUERIES = 27
 
 
 def query_counts(client):
