@@ -62,6 +62,8 @@ class Preview(Value, frozen=True):
 def preview_edit(edit: Edit, observation: Observation, policy: Policy) -> Preview:
     if isinstance(edit, PoolEdit):
         preview = _preview_pool(edit, observation, policy)
+    elif not edit.differences():
+        preview = Preview()
     elif edit.target.kind == RUNTIME_CLASS:
         preview = _preview_runtime_class(edit, observation)
     else:
