@@ -5,6 +5,7 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
 from dashboard.processes.database import tune_for_pages
+from dashboard.processes.garbage import collect_rarely
 
 application = get_wsgi_application()
 tune_for_pages()
@@ -12,3 +13,4 @@ tune_for_pages()
 import_module(settings.ROOT_URLCONF)
 # Otherwise each full collection walks all that was loaded, and adds a tenth of a second to some page.
 gc.freeze()
+collect_rarely()

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from clusters.analysis.timeline import node_changes
 from clusters.analysis.vocabulary import TROUBLED_STATES, State
@@ -138,9 +138,9 @@ def _daemonset_pairs(cluster: Cluster, before: datetime, after: datetime) -> lis
 
 
 def _changed_nodes(nodes: QuerySet[Node], before: datetime, after: datetime) -> Excerpt[NodeDifference]:
-    between = NodeSnapshot.objects.filter(node=OuterRef("pk"), at__gt=before, at__lte=after)
+    between = NodeSnapshot.objects.filter(at__gt=before, at__lte=after).values("node")
     sides = [snapshots.of_node(moment, field) for field in ("digest", "pk") for moment in (before, after)]
-    touched = nodes.filter(Exists(between)).values_list("pk", "name", *sides)
+    touched = nodes.filter(pk__in=between).values_list("pk", "name", *sides)
     differing = [
         (NodeBrief(pk, name), first, second)
         for pk, name, old, new, first, second in touched

@@ -24,7 +24,7 @@ class NodeSnapshot(NodeFacts):
     at = models.DateTimeField()
 
     class Meta:
-        indexes = [models.Index(fields=["node", "at"])]
+        indexes = [models.Index(fields=["node", "at"]), models.Index(fields=["at", "node"])]
 
 
 class DaemonSetSnapshot(DaemonSetFacts):

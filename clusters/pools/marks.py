@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Self
+from typing import Self, TypeVar
 
 from msgspec.structs import replace
 
@@ -10,6 +10,7 @@ from clusters.analysis.taints import is_lasting
 from clusters.kube.observation import Node, Taint, Value
 
 HOSTNAME_LABEL = "kubernetes.io/hostname"
+_Mark = TypeVar("_Mark")
 
 
 def slot(taint: Taint) -> tuple[str, str]:
@@ -39,21 +40,24 @@ class Marks(Value, frozen=True):
             tuple(sorted(filter(is_lasting, taints))),
         )
 
-    @classmethod
-    def on_some(cls, nodes: Sequence[Node]) -> tuple[Counter[tuple[str, str]], Counter[Taint]]:
-        """The labels and the lasting taints that not all of the nodes have, with how many do."""
-        labels = Counter(pair for node in nodes for pair in node.labels.items())
-        taints = Counter(taint for node in nodes for taint in node.taints if is_lasting(taint))
-        return (
-            Counter({pair: number for pair, number in labels.items() if number < len(nodes)}),
-            Counter({taint: number for taint, number in taints.items() if number < len(nodes)}),
-        )
-
     def on(self, node: Node) -> Node:
         return replace(node, labels=self.labels, taints=self.taints)
 
     def lines(self) -> list[str]:
         return [*(f"{key}={value}" for key, value in self.labels.items()), *map(str, self.taints)]
+
+
+def uneven_labels(nodes: Sequence[Node]) -> Counter[tuple[str, str]]:
+    return _on_only_some(Counter(pair for node in nodes for pair in node.labels.items()), len(nodes))
+
+
+def uneven_taints(nodes: Sequence[Node]) -> Counter[Taint]:
+    lasting = Counter(taint for node in nodes for taint in node.taints if is_lasting(taint))
+    return _on_only_some(lasting, len(nodes))
+
+
+def _on_only_some(marks: Counter[_Mark], nodes: int) -> Counter[_Mark]:
+    return Counter({mark: number for mark, number in marks.items() if number < nodes})
 
 
 class MarkEdit(Value, frozen=True):

@@ -8,7 +8,7 @@ from clusters.analysis.drift import SOFTWARE_FIELDS, Drift
 from clusters.analysis.vocabulary import State
 from clusters.changes.inventory import Pool, PoolSummary
 from clusters.models import DaemonSet
-from clusters.pools.marks import Marks
+from clusters.pools.marks import uneven_taints
 from clusters.pools.spec import MARK_FIELDS, TITLES, field_lines
 from dashboard.displays.node_map import by_state, worst_first
 
@@ -90,7 +90,7 @@ def spec_facts(pool: Pool) -> list[Fact]:
 
 def drift_of(pool: Pool) -> list[Drift]:
     """With no spec to go by, a taint that only some nodes have is worth showing too."""
-    uneven = [] if pool.row else Marks.on_some(pool.members)[1].most_common(_UNEVEN_SHOWN)
+    uneven = [] if pool.row else uneven_taints(pool.members).most_common(_UNEVEN_SHOWN)
     total = len(pool.members)
     return [
         *(

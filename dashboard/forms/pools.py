@@ -11,7 +11,7 @@ from clusters.changes.drafts import Draft
 from clusters.changes.inventory import Pool
 from clusters.kube.observation import Observation, Taint
 from clusters.models import Cluster
-from clusters.pools.marks import MarkEdit, Marks
+from clusters.pools.marks import MarkEdit, Marks, uneven_labels, uneven_taints
 from clusters.pools.providers.base import Field, Problem, Provider
 from clusters.pools.rules import REQUIRED, describe_problem
 from clusters.pools.spec import SIZE_FIELDS, TITLES, CloudProviderProfile, PoolSpec
@@ -81,7 +81,7 @@ class PoolEditor(Editor):
         self._uneven: dict[str, MarkEdit] = {}
         if self._pool is None or self._pool.row:
             return
-        labels, taints = Marks.on_some(self._pool.members)
+        labels, taints = uneven_labels(self._pool.members), uneven_taints(self._pool.members)
         keys: Counter[str] = Counter()
         for (key, _), number in labels.items():
             keys[key] += number

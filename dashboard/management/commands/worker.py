@@ -1,4 +1,3 @@
-import gc
 import os
 import socket
 import sys
@@ -13,14 +12,13 @@ from django.db import connection
 from clusters.management.base import EverynodeCommand
 from dashboard.celery import POLLS_QUEUE, TASKS_QUEUE, app
 from dashboard.processes.database import require_migrated
+from dashboard.processes.garbage import collect_rarely
 from dashboard.processes.heartbeat import WORKER_PREFIX, beating
 
 TASK_THREADS = 16
 POLL_CONNECTIONS = 8
 # A recording lets go of the interpreter at every row, and by default waits 5 ms to get it back.
 SWITCH_SECONDS = 0.001
-# A poll makes many thousands of objects and hardly a cycle. By default, Python looks for one every 700.
-ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 class Command(EverynodeCommand):
@@ -41,7 +39,7 @@ class Command(EverynodeCommand):
         # Celery's warning about root is for workers that unpickle messages. These accept only JSON.
         warnings.simplefilter("ignore", SecurityWarning)
         sys.setswitchinterval(SWITCH_SECONDS)
-        gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+        collect_rarely()
         name = name or f"{queue}@{socket.gethostname()}"
         worker = app.Worker(
             hostname=name,

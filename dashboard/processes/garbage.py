@@ -1,0 +1,8 @@
+import gc
+
+# A poll or a page makes many thousands of objects and hardly a cycle. Python looks for one every 700.
+_ALLOCATIONS_PER_COLLECTION = 50_000
+
+
+def collect_rarely() -> None:
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
