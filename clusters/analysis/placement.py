@@ -1,5 +1,7 @@
 """Where the DaemonSet controller wants a pod."""
 
+from collections.abc import Iterable
+
 from clusters.analysis.selectors import describe, holds
 from clusters.analysis.taints import NO_EXECUTE, untolerated
 from clusters.kube.observation import AffinityTerm, Expression, Node, Scheduling, Taint, Value
@@ -56,6 +58,11 @@ class Placer:
         if (placement := self._placements.get(shape)) is None:
             placement = self._placements[shape] = place(self._scheduling, node)
         return placement
+
+
+def desired_on(scheduling: Scheduling, nodes: Iterable[Node]) -> set[str]:
+    placer = Placer(scheduling)
+    return {node.name for node in nodes if placer(node).desired}
 
 
 def unmet_label(node_selector: dict[str, str], node: Node) -> str:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from clusters.analysis.placement import Placement, Placer, place
+from clusters.analysis.placement import Placement, Placer, desired_on, place
 from clusters.analysis.policy import RequiredAgent
 from clusters.analysis.required import required_nodes
 from clusters.analysis.wording import listing
@@ -62,11 +62,6 @@ def pod_holders(observation: Observation, among: set[str]) -> dict[str, set[str]
         if pod.node_name in among and pod.gone_by is None:
             holders[pod.owner_uid].add(pod.node_name)
     return holders
-
-
-def desired_on(scheduling: Scheduling, nodes: Iterable[Node]) -> set[str]:
-    placer = Placer(scheduling)
-    return {node.name for node in nodes if placer(node).desired}
 
 
 def effect_on(

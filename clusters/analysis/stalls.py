@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from clusters.analysis.nodes import Liveness, liveness, ready_condition
-from clusters.analysis.placement import Placer
+from clusters.analysis.placement import desired_on
 from clusters.analysis.scene import Agent, latest
 from clusters.analysis.selectors import parse_int64
 from clusters.analysis.states import refusal
@@ -66,8 +66,7 @@ def find_stall(agent: Agent, verdicts: dict[str, NodeVerdict], old: list[str], d
 
 def foresee_stall(daemonset: DaemonSet, observation: Observation) -> str:
     """A sentence if down nodes would hold the whole budget of a rollout of this template, else ""."""
-    placer = Placer(daemonset.scheduling)
-    desired = {node.name for node in observation.nodes if placer(node).desired}
+    desired = desired_on(daemonset.scheduling, observation.nodes)
     budget = budget_of(daemonset, len(desired))
     with_pod = {pod.node_name for pod in observation.pods if pod.owner_uid == daemonset.uid}
     life = {node.name: liveness(node, observation.cluster_time) for node in observation.nodes}

@@ -170,13 +170,11 @@ def _spells(moment: datetime, **where: object) -> tuple[QuerySet[NodeState], Que
     )
 
 
-def _troubles(daemonset_ids: list[int], moment: datetime, unless_since: datetime) -> dict[_Pair, str]:
-    """Leaves out those that have lasted from `unless_since` until now, and so are alike on both sides."""
-    current, past = _spells(moment, daemonset__in=daemonset_ids, state__in=TROUBLED_STATES)
+def _troubles(*spells: QuerySet[Any]) -> dict[_Pair, str]:
     return {
         (daemonset_id, node_id): state
-        for spells in (current.filter(since__gt=unless_since), past)
-        for daemonset_id, node_id, state in spells.values_list("daemonset", "node", "state")
+        for each in spells
+        for daemonset_id, node_id, state in each.values_list("daemonset", "node", "state")
     }
 
 
@@ -194,7 +192,11 @@ def _states_at(moment: datetime, pairs: list[_Pair]) -> dict[_Pair, Spell]:
 def _state_differences(
     daemonsets: dict[int, DaemonSet], before: datetime, after: datetime
 ) -> Excerpt[StateDifference]:
-    old, new = (_troubles(list(daemonsets), moment, before) for moment in (before, after))
+    troubled = {"daemonset__in": list(daemonsets), "state__in": TROUBLED_STATES}
+    _, past_before = _spells(before, **troubled)
+    current, past_after = _spells(after, **troubled)
+    # A spell that began by `before` and still lasts is alike on both sides, so neither reads it.
+    old, new = _troubles(past_before), _troubles(current.filter(since__gt=before), past_after)
     rank: dict[str | None, int] = {state: place for place, state in enumerate(State)}
     differing = sorted(
         (pair for pair in old.keys() | new.keys() if old.get(pair) != new.get(pair)),

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from clusters.analysis.preview import Effect, desired_on, pod_holders
+from clusters.analysis.placement import desired_on
+from clusters.analysis.preview import Effect, pod_holders
 from clusters.analysis.wording import listing
 from clusters.kube.observation import DaemonSet, Observation, Value
 from clusters.pools.consequences import Preview
