@@ -33,7 +33,7 @@ def names(things: Iterable[object], shown: int = NAMES_SHOWN) -> str:
     return listing(list(map(str, things)), shown)
 
 
-@register.filter
+@register.filter(is_safe=True)
 def shorten(value: object, length: int) -> str:
     """Django's truncatechars looks up every character, which makes it a tenth of a list page's time."""
     text = str(value)
