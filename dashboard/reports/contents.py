@@ -103,6 +103,7 @@ def gather(clusters: QuerySet[Cluster], start: datetime, end: datetime, name: st
         happenings.rollouts(scope),
         happenings.node_changes(scope),
         happenings.version_drift(scope),
+        happenings.pool_changes(scope),
         happenings.polling_gaps(scope),
     ]
     return Contents(name, scope, findings, silenced, urgent, before, _agents(scope), after)

@@ -8,7 +8,8 @@ from django.db.models import Count, Q
 from clusters.analysis.vocabulary import EventKind
 from clusters.analysis.wording import count, listing
 from clusters.history.spans import gaps_by_cluster
-from clusters.models import DaemonSet, Node, Rollout, TimelineEvent
+from clusters.models import Change, DaemonSet, Node, Rollout, TimelineEvent
+from dashboard.displays.changes import TONES, change_rows
 from dashboard.reports.links import link
 from dashboard.reports.outline import Entry, Scope, Section
 from dashboard.wording import duration, local_time, words
@@ -131,6 +132,25 @@ def _mixed(versions: dict[str, Counter[str]]) -> str:
         for label, tally in versions.items()
         if len(tally) > 1
     )
+
+
+def pool_changes(scope: Scope) -> Section:
+    """Edits of pools and DaemonSets that were applied from Everynode, and ended in the period."""
+    ended = Change.objects.filter(cluster__in=scope.clusters, **scope.during("finished_at"))
+    applied = change_rows(ended.exclude(status=Change.Status.CANCELLED)).order_by("-finished_at")
+    entries = [
+        Entry(
+            title=change.title,
+            url=link("change", change.pk),
+            context=f"{change.cluster_name} · by {change.applied_by} · {local_time(change.finished_at)}",
+            text=change.result,
+            label=change.get_status_display().lower(),
+            tone=TONES[change.status],
+        )
+        for change in applied
+        if change.finished_at
+    ]
+    return Section("Pool changes", entries, "No change was applied from Everynode.", link("changes"))
 
 
 def polling_gaps(scope: Scope) -> Section:

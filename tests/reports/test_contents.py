@@ -6,12 +6,14 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from clusters.changes import workflow
 from clusters.models import Cluster, Silence
 from clusters.recording.recorder import record, record_failure
 from dashboard.reports import formats
 from dashboard.reports.contents import gather
 from dashboard.reports.rendering import html_document
 from tests.builders import daemonset, dead, node, nodes, observe, pods, waiting
+from tests.pools.driving import pool_draft
 from tests.reports.rows import open_finding, polled_cluster, resolve
 
 GMAIL_CLIPS_AT = 102_000
@@ -68,6 +70,24 @@ def test_unobserved_time_is_not_healthy_and_is_listed(cluster, hourly, report, s
     (entry,) = section(contents, "Clusters that could not be polled")
     assert entry.context.startswith("Unobserved for 3 h")
     assert entry.text == "The connection was refused."
+
+
+def test_it_lists_the_changes_that_ended_in_the_period(cluster, hourly, report, stopwatch):
+    hourly(nodes(2), [daemonset()])
+    changes = [
+        workflow.propose(pool_draft(cluster, "general", set_labels=[f"team={name}"]), "first")
+        for name in ("applied", "earlier", "cancelled", "proposed")
+    ]
+    applied, earlier, cancelled, _ = changes
+    for change, at in ((applied, stopwatch.now), (earlier, stopwatch.now - timedelta(days=1))):
+        change.note(status="partial", finished_at=at, applied_by="second", result="Changed 1 of 2 nodes.")
+    workflow.cancel(cancelled, "first")
+    contents = report()
+    (entry,) = section(contents, "Pool changes")
+    assert (entry.title, entry.label, entry.tone) == ("Edit pool general", "partly applied", "warn")
+    assert entry.context.startswith("prod · by second")
+    assert entry.url.endswith(f"/changes/{applied.pk}/")
+    assert "Changed 1 of 2 nodes." in formats.as_html(contents)
 
 
 def test_it_tells_what_is_new_and_what_is_resolved(hourly, report):
