@@ -24,13 +24,21 @@ _FLAGS = {
 
 def az_commands(edit: PoolEdit, raw: Json) -> list[list[str]]:
     """`az aks nodepool` where that can say it, and otherwise the very request that Everynode would send."""
-    values = [edit.name, *(line for name in _FLAGS for line in field_lines(edit.after, name))]
-    # az reads a word that starts with - as a flag, and one with @ as the name of a file to send.
-    plain = not any(value.startswith("-") or "@" in value for value in values)
-    plain = plain and not (edit.after and any("=" in key for key in edit.after.tags))
-    if plain and isinstance(edit.provider, Aks):
+    if isinstance(edit.provider, Aks) and _fits_flags(edit):
         return list(_nodepool_commands(edit))
     return [_rest_command(edit, raw)]
+
+
+def _fits_flags(edit: PoolEdit) -> bool:
+    values = [edit.name, *(line for name in _FLAGS for line in field_lines(edit.after, name))]
+    # az reads a word that starts with - as a flag, and one with @ as the name of a file to send.
+    if any(value.startswith("-") or "@" in value for value in values):
+        return False
+    if edit.after is None:
+        return True
+    # It also cuts a tag at its first =, and refuses a taint that has no value.
+    taints, tags = edit.after.node_taints, edit.after.tags
+    return all(taint.value for taint in taints) and not any("=" in key for key in tags)
 
 
 def _nodepool_commands(edit: PoolEdit) -> Iterator[list[str]]:
