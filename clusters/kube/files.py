@@ -38,22 +38,25 @@ def read_documents(upload: Upload, limit: int, shrink: Shrink = dict) -> list[An
     # A pipe has no size, so the read is bounded too.
     if upload.size > limit or len(data := upload.file.read((upload.size or limit) + 1)) > limit:
         raise UnreadableError(f"is larger than the limit of {limit // MEGABYTE:,} MB")
-
-    def finish(mapping: dict[str, Any]) -> Any:
-        if None in mapping.values():
-            mapping = {key: value for key, value in mapping.items() if value is not None}
-        return shrink(mapping)
-
-    if not (documents := [each for each in _parse(data, finish) if each is not None]):
+    if not (documents := [each for each in _parse(data, shrink) if each is not None]):
         raise UnreadableError("is empty")
     return documents
 
 
-def _parse(data: bytes, finish: Shrink) -> list[Any]:
+def _without_nulls(mapping: dict[str, Any]) -> dict[str, Any]:
+    if None in mapping.values():
+        return {key: value for key, value in mapping.items() if value is not None}
+    return mapping
+
+
+def _parse(data: bytes, shrink: Shrink) -> list[Any]:
+    def finish(mapping: dict[str, Any]) -> Any:
+        return shrink(_without_nulls(mapping))
+
     # No message quotes the file, which may hold credentials.
     try:
         documents: list[Any] | None = json.loads(data, cls=_JsonSequence, object_hook=finish)
-        return list(_YamlBuilder(finish).documents(data)) if documents is None else documents
+        return list(_YamlBuilder(shrink).documents(data)) if documents is None else documents
     except json.JSONDecodeError as error:
         if error.msg.startswith("Unterminated") or "\n" not in error.doc[error.pos :].rstrip():
             raise UnreadableError(f"is cut off: its JSON breaks off at line {error.lineno:,}") from None
@@ -95,8 +98,8 @@ class _YamlBuilder:
     """Builds values from the parser's events. PyYAML's own loader holds a whole document's syntax tree,
     some 40 times the file's size, and overflows the C stack on deep nesting."""
 
-    def __init__(self, finish: Shrink) -> None:
-        self._finish = finish
+    def __init__(self, shrink: Shrink) -> None:
+        self._shrink = shrink
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._size = 0
         self._aliased_size = 0
@@ -116,7 +119,7 @@ class _YamlBuilder:
             elif isinstance(event, yaml.CollectionEndEvent):
                 done = stack.pop()
                 is_mapping = isinstance(event, yaml.MappingEndEvent)
-                built = self._mapping(done.children) if is_mapping else done.children
+                built = self._mapping(done) if is_mapping else done.children
                 stack[-1].children.append(self._anchored(done.anchor, built, self._size - done.size_before))
             elif isinstance(event, yaml.AliasEvent):
                 stack[-1].children.append(self._alias(event.anchor))
@@ -139,7 +142,8 @@ class _YamlBuilder:
             raise UnreadableError(f"has YAML aliases that expand past the limit of {limit} MB")
         return value
 
-    def _mapping(self, children: list[Any]) -> Any:
+    def _mapping(self, collection: _Collection) -> Any:
+        children = collection.children
         pairs = zip(children[::2], children[1::2], strict=True)
         mapping = {key: value for key, value in pairs if isinstance(key, str)}
         if 2 * len(mapping) < len(children):
@@ -149,4 +153,6 @@ class _YamlBuilder:
         for defaults in merged if isinstance(merged, list) else [merged]:
             if isinstance(defaults, dict):
                 mapping = defaults | mapping
-        return self._finish(mapping)
+        mapping = _without_nulls(mapping)
+        # One with an anchor stays whole, since a later mapping may merge its keys.
+        return mapping if collection.anchor else self._shrink(mapping)

@@ -25,6 +25,7 @@ from tests.recording.fixtures import RECORDINGS
 TEXT = (RECORDINGS / "dead-node/cluster.json").read_text()
 DUMP = json.loads(TEXT)
 ITEMS = DUMP["items"]
+INCIDENT_NODE = "aks-batch-0"
 
 
 def as_yaml(*documents):
@@ -33,6 +34,12 @@ def as_yaml(*documents):
 
 def read(*contents):
     return read_dump([upload(each.encode() if isinstance(each, str) else each) for each in contents])
+
+
+def edited(kind, part, **fields):
+    """The dump's first object of a kind, alone, with some fields replaced."""
+    found = next(each for each in ITEMS if each["kind"] == kind)
+    return json.dumps(found | {part: found[part] | fields})
 
 
 @cache
@@ -126,6 +133,13 @@ def test_without_pods_the_counters_are_used_and_that_is_said(db, tmp_path):
         (as_yaml(DUMP) + as_yaml(DUMP), "without a --- line"),
         (json.dumps(DUMP | {"metadata": {"continue": "more"}}), "only one page"),
         (as_yaml(manifests.daemonset("agent")), "a manifest rather than a dump"),
+        ("Error from server (Forbidden)", "not a Kubernetes object"),
+        ('{"kind": "Table", "rows": []}', "is a table"),
+        ('{"kind": "List", "items": [,\n]}', "not valid JSON at line 1"),
+        ("kind: List\nitems: *nowhere", "alias with no anchor"),
+        (edited("Node", "metadata", uid="from-elsewhere", name=INCIDENT_NODE), "a second Node"),
+        (edited("DaemonSet", "status", numberReady="many"), "numberReady"),
+        (edited("DaemonSet", "status", numberReady=2**40), "out of range"),
         ("[" * 100_000, "nested deeper"),
         ("a:\n" + "- " * 100_000 + "b", "nested deeper"),
     ],
@@ -171,3 +185,25 @@ def test_any_quantity_is_a_count_or_nothing(text):
 @pytest.mark.parametrize(("text", "number"), [("110", 110), ("1k", 1000), ("", None), ("-1", None)])
 def test_quantities(text, number):
     assert parse_count(text) == number
+
+
+@pytest.mark.parametrize(
+    ("metadata", "manager"),
+    [
+        ({"labels": {"app.kubernetes.io/managed-by": "Helm"}}, "Helm"),
+        ({"annotations": {"meta.helm.sh/release-name": "logs"}}, "Helm"),
+        ({"labels": {"app.kubernetes.io/managed-by": "Helm", "helm.toolkit.fluxcd.io/name": "a"}}, "Flux"),
+        ({"labels": {"kustomize.toolkit.fluxcd.io/name": "agents"}}, "Flux"),
+        ({"annotations": {"argocd.argoproj.io/tracking-id": "a:apps/DaemonSet:b/c"}}, "Argo CD"),
+        ({"labels": {"app.kubernetes.io/instance": "logs"}}, ""),
+    ],
+)
+def test_it_tells_what_manages_a_daemonset(metadata, manager):
+    [daemonset] = read(edited("DaemonSet", "metadata", **metadata)).daemonsets
+    assert daemonset.managed_by == manager
+
+
+def test_yaml_anchors_and_merges_are_followed():
+    node = next(each for each in ITEMS if each["kind"] == "Node")
+    text = f"- &first {json.dumps(node)}\n- <<: *first\n  metadata: {{name: twin, uid: twin}}\n"
+    assert [each.info for each in read(text).nodes] == [read(json.dumps(node)).nodes[0].info] * 2
