@@ -43,6 +43,10 @@ class Draft:
     # The rules that the edit breaks. It can be previewed even so, but not proposed.
     problems: Sequence[Problem] = ()
 
+    def with_caution(self, text: str) -> "Draft":
+        preview = replace(self.preview, cautions=(text, *self.preview.cautions))
+        return Draft(self.cluster, self.observation, self.edit, preview, self.problems)
+
 
 def observation_of(cluster: Cluster) -> Observation:
     if (observation := load_observation(cluster)) is None:
@@ -52,10 +56,10 @@ def observation_of(cluster: Cluster) -> Observation:
 
 def draft(cluster: Cluster, observation: Observation, edit: Edit, problems: Iterable[Problem] = ()) -> Draft:
     preview = preview_edit(edit, observation, policy_for(cluster))
+    made = Draft(cluster, observation, edit, preview, tuple(dict.fromkeys(problems)))
     if cluster.is_unknown:
-        stale = f"This preview uses old data. {cluster.unknown_reason}"
-        preview = replace(preview, cautions=(stale, *preview.cautions))
-    return Draft(cluster, observation, edit, preview, tuple(dict.fromkeys(problems)))
+        return made.with_caution(f"This preview uses old data. {cluster.unknown_reason}")
+    return made
 
 
 def draft_pool_edit(

@@ -7,6 +7,7 @@ from clusters.kube.errors import InputError
 from clusters.models import Change, Cluster, DaemonSet
 from clusters.pools.edits import RUNTIME_CLASS, ObjectEdit, PoolEdit, Rollback, TolerationEdit, group_nodes
 from clusters.pools.marks import MarkEdit, Marks
+from clusters.pools.providers.base import Provider
 from clusters.pools.providers.kubernetes import spec_from_nodes
 from clusters.pools.spec import MARK_FIELDS, PoolSpec, changed_fields
 from clusters.pools.tolerations import carried_over
@@ -67,19 +68,26 @@ def _revert_nodes(cluster: Cluster, edit: PoolEdit, change: Change) -> Draft:
 def _revert_spec(cluster: Cluster, edit: PoolEdit) -> Draft:
     if drafts.link_of(cluster).resource_id != edit.resource_id:
         raise InputError(f"{cluster} is now linked to another Azure resource.")
-    before, after, provider = edit.before, edit.after, edit.provider
+    before, after = edit.before, edit.after
     if before is None:
         return drafts.draft_pool_deletion(cluster, edit.name)
     if after is None:
-        # The platform puts its own labels and taints back.
-        labels = {key: value for key, value in before.node_labels.items() if not provider.owns_label(key)}
-        taints = tuple(taint for taint in before.node_taints if not provider.owns_taint(taint.key))
-        fields = _values(before, list(provider.settable(creating=True)))
-        return drafts.draft_new_pool(cluster, MarkEdit(labels, add_taints=taints), fields)
+        return _make_again(cluster, edit.provider, before)
     fields = _values(before, changed_fields(after, before))
     if before.autoscaling:
         fields.pop("count", None)
     return drafts.draft_pool_edit(cluster, edit.name, MarkEdit.between(after.marks, before.marks), fields)
+
+
+def _make_again(cluster: Cluster, provider: Provider, spec: PoolSpec) -> Draft:
+    # The platform puts its own labels and taints back.
+    labels = {key: value for key, value in spec.node_labels.items() if not provider.owns_label(key)}
+    taints = tuple(taint for taint in spec.node_taints if not provider.owns_taint(taint.key))
+    fields = _values(spec, list(provider.settable(creating=True)))
+    return drafts.draft_new_pool(cluster, MarkEdit(labels, add_taints=taints), fields).with_caution(
+        "The pool is made again from the fields shown here. "
+        "Any others, such as its disks, OS SKU, Kubernetes version or AKS subnet, get Azure's defaults."
+    )
 
 
 def _values(spec: PoolSpec, names: list[str]) -> dict[str, object]:

@@ -187,11 +187,17 @@ def test_a_rollback_restores_the_whole_template_and_stores_none_of_it(prod, kube
         return made["spec"]["template"]
 
     good = set_password("first-secret", "registry.invalid/logs:2")
-    set_password("second-secret", "registry.invalid/logs:3")
-    change = finished(queue(drafts.draft_rollback(prod.daemonsets.get())), kube)
+    bad = set_password("second-secret", "registry.invalid/logs:3")
+    change = written(queue(drafts.draft_rollback(prod.daemonsets.get())))
+    # As if the worker had died before it could note its write.
+    Change.objects.update(status="applying", verifying_since=None)
+    change = finished(change, kube)
     assert change.status == "succeeded", change.result
     assert kube.daemonset("logs")["spec"]["template"] == good
     assert "-secret" not in serializers.serialize("json", [change, *change.events.all()])
+
+    assert finished(queue(draft_revert(change)), kube).status == "succeeded"
+    assert kube.daemonset("logs")["spec"]["template"] == bad
 
 
 def test_a_rollout_that_goes_wrong_is_not_verified(prod, kube, monkeypatch):
@@ -210,12 +216,25 @@ def test_a_runtime_class_takes_tolerations_and_widens_nothing(prod, kube):
     settled(prod, kube)
     draft = drafts.draft_runtime_class(prod, "sandbox", [Toleration("sku", "Exists")])
     assert "do not widen a DaemonSet's placement" in draft.preview.cautions[0]
-    assert finished(queue(draft), kube).status == "succeeded"
+    change = finished(queue(draft), kube)
+    assert change.status == "succeeded", change.result
     scheduling = kube.plane.get(f"{RUNTIME_CLASSES}/sandbox")["scheduling"]
     assert (scheduling, kube.pods(node="gpu-0")) == (
         {"tolerations": [{"key": "sku", "operator": "Exists"}]},
         [],
     )
+    assert finished(queue(draft_revert(change)), kube).status == "succeeded"
+    assert not kube.plane.get(f"{RUNTIME_CLASSES}/sandbox").get("scheduling", {}).get("tolerations")
+
+
+@pytest.mark.parametrize("is_made_again", [False, True])
+def test_a_daemonset_that_was_deleted_since_the_preview_is_not_written(prod, kube, is_made_again):
+    change = queue(drafts.draft_restart(prod.daemonsets.get()))
+    kube.plane.delete(daemonset_path("logs"))
+    if is_made_again:
+        kube.add_daemonset("logs")
+    change = written(change)
+    assert (change.status, "was deleted" in change.result) == ("refused", True), change.result
 
 
 def test_withdrawing_leave_to_write_stops_a_queued_change(prod, kube):

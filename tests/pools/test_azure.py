@@ -13,7 +13,7 @@ from clusters.changes.inventory import find_pool, pool_summaries
 from clusters.changes.reverting import draft_revert
 from clusters.kube.errors import InputError
 from clusters.models import AzureLink, Change, Cluster
-from clusters.pools.spec import CloudProviderProfile
+from clusters.pools.spec import CloudProviderProfile, changed_fields
 from clusters.pools.syntax import parse_mark_edit
 from clusters.recording.recorder import record
 from tests import builders as build
@@ -45,6 +45,14 @@ def edit(cluster, fields=None, **marks):
     return written(queue(pool_draft(cluster, "general", fields, **marks)))
 
 
+def applied(draft):
+    """Takes it as verified, which needs real nodes."""
+    change = written(queue(draft))
+    assert change.status == "verifying", change.result
+    Change.objects.update(status="succeeded")
+    return Change.objects.get(pk=change.pk)
+
+
 @every_api
 def test_it_lists_every_page_and_pools_with_no_nodes(linked, arm):
     for name in ("empty", "more", "most", "last"):
@@ -64,10 +72,7 @@ def test_it_creates_edits_scales_autoscales_and_deletes(linked, arm, keeps_omitt
     Change.objects.all().delete()
 
     def apply(draft):
-        change = written(queue(draft))
-        assert change.status == "verifying", change.result
-        # The nodes are checked in test_an_edit_is_verified_against_real_nodes.
-        Change.objects.update(status="succeeded")
+        applied(draft)
         return find_pool(linked, "batch").spec if "batch" in arm.pools else None
 
     fields = {"name": "batch", "vm_size": "Standard_D8s_v5", "count": 2, "tags": {"cost centre": "47"}}
@@ -93,6 +98,29 @@ def test_it_creates_edits_scales_autoscales_and_deletes(linked, arm, keeps_omitt
         assert "minCount" not in arm.properties("batch")
     assert apply(drafts.draft_pool_deletion(linked, "batch")) is None
     assert [pool.name for pool in pool_summaries([linked])] == ["general"]
+
+
+@every_api
+def test_a_deletion_is_reverted_by_making_the_pool_again_and_that_by_deleting_it(linked, arm):
+    top = {"location": "westeurope"} if arm.api is HYBRID else {}
+    marks = SPOT if arm.api is AKS else {"nodeLabels": {"team": "data"}, "nodeTaints": ["a=b:NoSchedule"]}
+    arm.add("batch", top, count=3, **marks)
+    refreshed(linked.azure_link)
+    was = find_pool(linked, "batch").spec
+
+    remaking = draft_revert(applied(drafts.draft_pool_deletion(linked, "batch")))
+    assert "subnet" in remaking.preview.cautions[0]
+    remade = applied(remaking)
+    assert changed_fields(was, find_pool(linked, "batch").spec) == []
+    applied(draft_revert(remade))
+    assert "batch" not in arm.pools
+
+
+def test_turning_the_autoscaler_off_is_reverted_without_setting_a_count(linked, arm):
+    arm.add("general", **AUTOSCALED)
+    refreshed(linked.azure_link)
+    applied(draft_revert(applied(pool_draft(linked, "general", {"autoscaling": False, "count": 4}))))
+    assert arm.properties("general").items() >= (AUTOSCALED | {"count": 4}).items()
 
 
 @pytest.mark.parametrize("arm", [HYBRID], indirect=True, ids=["hybrid"])

@@ -117,6 +117,14 @@ def test_the_edit_between_two_sets_of_marks_leads_from_one_to_the_other(before, 
             "node_taints",
             "CriticalAddonsOnly",
         ),
+        (Aks(), USER, {"tags": {"a/b": "c"}}, "tags", "a/b"),
+        (Aks(), USER, {"tags": dict.fromkeys(map(str, range(51)), "")}, "tags", "at most 50"),
+        (Aks(), replace(USER, sized_by_profile=True), {"count": 4}, "count", "sized by its profile"),
+        (Aks(), replace(USER, priority="Spot"), {"mode": "System"}, "mode", "cannot be Spot"),
+        (Aks(), replace(USER, os_type="Windows"), {"mode": "System"}, "mode", "must be Linux"),
+        (Aks(), USER, {"mode": "LB"}, "mode", "one of User, System"),
+        (Aks(), None, {"autoscaling": True, "min_count": 4, "max_count": 5}, "count", "at least the min"),
+        (Aks(), None, {"autoscaling": True, "min_count": 1, "max_count": 2}, "count", "at most the max"),
         (Aks(), None, {"name": "Work"}, "name", "lower-case"),
         (Aks(), None, {"name": "windows", "os_type": "Windows"}, "name", "at most 6"),
         (Arc(), USER, {"count": 0}, "count", "from 1 to 64"),
@@ -133,3 +141,15 @@ def test_a_broken_rule_names_its_field(provider, before, edit, field, rule):
 def test_what_a_pool_already_holds_does_not_block_another_edit():
     odd = replace(USER, max_pods=5, tags={"a/b": "c"})
     assert pool_problems(Aks(), odd, replace(odd, count=4)) == []
+
+
+@pytest.mark.parametrize(
+    ("others", "count", "rule"),
+    [(16, 1, "at most 16 pools"), (4, 50, "at most 200 nodes, and this allows 201")],
+)
+def test_an_arc_cluster_has_limits_of_its_own(others, count, rule):
+    new = PoolSpec("new", count=1, os_type="Linux", vm_size="Standard_A4_v2")
+    pools = [replace(new, name=f"pool{number}", count=count) for number in range(others)]
+    [problem] = pool_problems(Arc(), None, new, pools)
+    assert rule in problem.message
+    assert pool_problems(Arc(), None, new, pools[1:]) == []
