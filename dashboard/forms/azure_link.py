@@ -40,7 +40,8 @@ class AzureLinkForm(forms.ModelForm):  # type: ignore[type-arg]
         }
 
     def clean_resource_id(self) -> str:
-        resource_id: str = self.cleaned_data["resource_id"].rstrip("/")
+        # az prints it in quotes.
+        resource_id: str = self.cleaned_data["resource_id"].strip('"').rstrip("/")
         with as_form_error():
             azure_provider(resource_id)
         return resource_id
