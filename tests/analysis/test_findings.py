@@ -182,3 +182,10 @@ def test_an_hour_of_node_churn_raises_no_finding(seed):
     assert [finding for each in hour for finding in each.findings] == []
     seen = {state.state for each in hour for judged in each.daemonsets for state in judged.nodes.values()}
     assert seen == {"ready", "starting", "stranded", "uncovered", "node_down"}
+
+
+@pytest.mark.parametrize("lacking", ["pods", "nodes"])
+def test_a_requirement_is_not_taken_as_met_where_the_data_cannot_show_it(lacking):
+    observation = observe([] if lacking == "nodes" else nodes(2), [AGENT], [], missing=(lacking,))
+    [found] = findings(observation, required=(REQUIRED,)).values()
+    assert (found.severity, "cannot be confirmed" in found.message) == ("critical", True)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clusters.analysis.pending import own_remarks
-from clusters.kube.observation import Container, Exit, Namespace
+from clusters.kube.observation import Container, Exit, Namespace, Toleration
 from tests.analysis.judging import last, verdict
 from tests.builders import (
     NOW,
@@ -158,3 +158,30 @@ def test_the_schedulers_remarks_about_other_nodes_are_dropped(tally, expected):
 def test_any_scheduler_message_gives_only_its_own_words(pieces):
     message = "".join(pieces)
     assert all(remark in message for remark in own_remarks(message))
+
+
+@pytest.mark.parametrize(
+    ("remark", "reason"),
+    [
+        ("1 Too many pods", "TooManyPods"),
+        ("1 node(s) didn't have free ports for the requested pod ports", "HostPortInUse"),
+    ],
+)
+def test_the_schedulers_refusal_is_named(remark, reason):
+    assert ruling(unscheduled(AGENT, NODE, f"0/1 nodes are available: {remark}.")) == ("pending", reason)
+
+
+@pytest.mark.parametrize(
+    ("operator", "value", "is_desired"),
+    [
+        ("Gt", "900", True),
+        ("Gt", "950", False),
+        ("Lt", "951", True),
+        ("Lt", "950", False),
+        ("Gt", "09", False),
+    ],
+)
+def test_a_numeric_toleration_compares_the_taints_value_with_its_own(operator, value, is_desired):
+    agent = daemonset(tolerations=[Toleration("sla", operator, value)])
+    judged = verdict(observe([node("n", taints=["sla=950:NoSchedule"])], [agent]))
+    assert judged.nodes["n"].desired == is_desired
