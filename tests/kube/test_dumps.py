@@ -207,3 +207,13 @@ def test_yaml_anchors_and_merges_are_followed():
     node = next(each for each in ITEMS if each["kind"] == "Node")
     text = f"- &first {json.dumps(node)}\n- <<: *first\n  metadata: {{name: twin, uid: twin}}\n"
     assert [each.info for each in read(text).nodes] == [read(json.dumps(node)).nodes[0].info] * 2
+
+
+def test_as_of_dates_a_dump_and_an_older_one_is_refused(db):
+    def arguments(moment):
+        return "import_dump", "lab", RECORDINGS / "dead-node", f"--as-of={moment}"
+
+    assert "needs a time such as" in refusal(*arguments("yesterday"))
+    run(*arguments("2026-12-01T12:00:00+02:00"))
+    assert "already has newer data" in refusal(*arguments("2026-12-01T09:00:00"))
+    assert Cluster.objects.get().observed_at == datetime(2026, 12, 1, 10, tzinfo=UTC)

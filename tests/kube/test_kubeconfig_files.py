@@ -114,3 +114,19 @@ def test_any_value_is_taken_or_refused_in_words(cluster_key, user_key, cluster_v
         assert connection_from(kubeconfig).server.startswith("http")
     except InputError as error:
         assert "context" in str(error) or "file" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("kubeconfig", "cause"),
+    [
+        (offline_kubeconfig(**{"certificate-authority-data": "DATA+OMITTED"}), "without --raw"),
+        (offline_kubeconfig(**{"certificate-authority-data": "LS0tL"}), "not base64"),
+        (offline_kubeconfig(server="https://me:secret-token@127.0.0.1:1"), "address with a login"),
+        (offline_kubeconfig(user={"auth-provider": {"name": "azure"}}), "kubelogin"),
+        (offline_kubeconfig() | {"contexts": []}, "has no contexts"),
+    ],
+)
+def test_a_kubeconfig_that_cannot_work_is_refused_with_its_cause(saved, kubeconfig, cause):
+    message = refusal("import_kubeconfig", saved(kubeconfig))
+    assert cause in message
+    assert ("secret-token" in message, servers()) == (False, {})

@@ -217,3 +217,20 @@ def test_the_documented_steps_make_a_kubeconfig_that_can_read_and_no_more(plane,
     assert plane.token not in (tmp_path / "everynode.kubeconfig").read_text()
     run("import_kubeconfig", tmp_path / "everynode.kubeconfig")
     assert polls()
+
+
+def test_the_servers_certificate_goes_unchecked_only_when_the_kubeconfig_says_so(plane, imported):
+    kubeconfig = plane.kubeconfig()
+    cluster = kubeconfig["clusters"][0]["cluster"]
+    del cluster["certificate-authority-data"]
+    imported(kubeconfig)
+    assert failure()[0] == "tls"
+    Cluster.objects.all().delete()
+    cluster["insecure-skip-tls-verify"] = True
+    imported(kubeconfig)
+    assert polls()
+
+
+def test_an_oidc_auth_providers_token(plane, imported):
+    imported(plane.kubeconfig(user={"auth-provider": {"name": "oidc", "config": {"id-token": plane.token}}}))
+    assert polls()

@@ -329,3 +329,15 @@ def test_an_edit_is_verified_against_real_nodes_and_can_be_reverted(writable, ku
     writable.refresh_from_db()
     assert finished(queue(draft_revert(change)), kube).status == "succeeded"
     assert (arm.properties("general")["count"], arm.properties("general").get("nodeTaints")) == (2, None)
+
+
+def test_a_pool_that_came_or_went_since_the_preview_is_not_written(linked, arm):
+    fields = {"name": "batch", "vm_size": "Standard_D8s_v5"}
+    making = queue(drafts.draft_new_pool(linked, parse_mark_edit(), fields))
+    arm.add("batch")
+    assert "Someone else made a pool of this name" in written(making).result
+
+    scaling = queue(pool_draft(linked, "general", {"count": 3}))
+    del arm.pools["general"]
+    assert "The pool was deleted" in written(scaling).result
+    assert arm.writes == []

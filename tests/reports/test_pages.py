@@ -161,3 +161,14 @@ def test_no_page_makes_more_queries_for_a_larger_fleet(admin_client, webhook, ti
     for number in range(1, 4):
         grow(number)
     assert {path: queries(path) for path in paths} == small
+
+
+def test_a_deleted_schedule_leaves_its_reports_and_a_deleted_channel_nothing(admin_client):
+    polled_cluster()
+    schedule, channel = Schedule.objects.create(name="Daily"), channel_to("json://127.0.0.1:9/")
+    report = archive.send_now(schedule, "admin")
+    archive.build(report.pk)
+    admin_client.post(f"/schedules/{schedule.pk}/delete/")
+    admin_client.post(f"/channels/{channel.pk}/delete/")
+    assert (Schedule.objects.count(), Channel.objects.count()) == (0, 0)
+    assert b"Daily" in admin_client.get(f"/reports/{report.pk}/").content
