@@ -1,7 +1,7 @@
 """Turns what a person asks for into an edit with its preview. Nothing here writes, or asks a cluster."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 from django.utils import timezone
 from msgspec.structs import replace
@@ -34,7 +34,7 @@ from clusters.recording.policy import policy_for
 from clusters.recording.store import load_observation
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Draft:
     cluster: Cluster
     observation: Observation
@@ -45,7 +45,7 @@ class Draft:
 
     def with_caution(self, text: str) -> "Draft":
         preview = replace(self.preview, cautions=(text, *self.preview.cautions))
-        return Draft(self.cluster, self.observation, self.edit, preview, self.problems)
+        return dataclasses.replace(self, preview=preview)
 
 
 def observation_of(cluster: Cluster) -> Observation:
