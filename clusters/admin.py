@@ -25,7 +25,7 @@ class ClusterAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     search_fields = ["name", "server"]
 
     def data(self, cluster: Cluster) -> str:
-        return cluster.unknown_reason or ("Current" if cluster.is_live else "Imported")
+        return cluster.unknown_reason or ("Current" if cluster.goes_stale else "Imported")
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         return redirect("connect")

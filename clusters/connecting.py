@@ -10,10 +10,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from clusters.analysis.wording import count
+from clusters.errors import ClusterError, InputError
 from clusters.kube.api import KubeApi
 from clusters.kube.connection import Connection, in_cluster
 from clusters.kube.dump import Note, read_dump
-from clusters.kube.errors import ClusterError, InputError
 from clusters.kube.files import Upload
 from clusters.kube.kubeconfig import refreshed
 from clusters.models import Cluster
@@ -33,7 +33,7 @@ class Connected(NamedTuple):
 
 def open_api(cluster: Cluster, seconds: float = CONNECTION_SECONDS) -> KubeApi:
     """Use it in a `with` block."""
-    if not cluster.is_live:
+    if not cluster.is_polled:
         raise ClusterError("dump", f"{cluster.name} is an imported dump, which has no API server to reach.")
     if cluster.source == Cluster.Source.IN_CLUSTER:
         return KubeApi(in_cluster(), seconds)
@@ -50,7 +50,7 @@ def connect(name: str, connection: Connection, source: str, replace: bool = Fals
         outcome = "Updated"
     elif replace:
         outcome = "Replaced"
-        # Leave to change one cluster is not leave to change another.
+        # Permission to make changes is reset when the server changes.
         cluster.allow_changes = cluster.is_recording = False
         cluster.error_kind = "replaced"
         cluster.error = "This name now stands for another cluster, which has not been polled yet."
@@ -65,7 +65,7 @@ def connect(name: str, connection: Connection, source: str, replace: bool = Fals
 
 def differs(cluster: Cluster, connection: Connection) -> str:
     """A sentence if the connection leads to some other cluster than this one, else ""."""
-    if not cluster.is_live:
+    if not cluster.is_polled:
         return f"“{cluster.name}” is already the name of an imported dump."
     if cluster.server != connection.server:
         return f"“{cluster.name}” is already the name of the cluster at {cluster.server}."
@@ -84,7 +84,7 @@ def import_dump(
     check_name(name)
     observation = read_dump(paths, as_of, note)
     cluster, created = Cluster.objects.get_or_create(name=name, defaults={"source": Cluster.Source.DUMP})
-    if cluster.is_live:
+    if cluster.goes_stale:
         raise InputError(f"“{name}” is a cluster that is polled. Give the dump another name.")
     try:
         recorded = record(cluster, observation)

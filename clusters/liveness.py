@@ -19,14 +19,14 @@ def _overdue(by: timedelta) -> Q:
 
 def backlog() -> int:
     """How many clusters are overdue, with no worker on them."""
-    return Cluster.objects.live().filter(_overdue(_ORDINARY_WAIT)).count()
+    return Cluster.objects.polled().filter(_overdue(_ORDINARY_WAIT)).count()
 
 
 def polling_stopped() -> bool:
     """A poll is long overdue, and no other has been tried lately or is under way."""
     patience = max(freshness() - timedelta(seconds=settings.POLL_SECONDS), _ORDINARY_WAIT)
     active = ~unleased() | Q(attempted_at__gt=timezone.now() - patience)
-    counts = Cluster.objects.live().aggregate(
+    counts = Cluster.objects.polled().aggregate(
         overdue=Count("pk", filter=_overdue(patience)), active=Count("pk", filter=active)
     )
     return bool(counts["overdue"]) and not counts["active"]

@@ -7,7 +7,7 @@ from django.db import DatabaseError, connection
 from django.db.models import Q
 from django.utils import timezone
 
-from clusters.kube.errors import ClusterError, InputError
+from clusters.errors import ClusterError, InputError
 from clusters.models import Cluster
 from clusters.models.leases import unleased
 from clusters.recording import store
@@ -28,7 +28,7 @@ def poll(cluster: Cluster) -> None:
     from clusters.connecting import open_api
     from clusters.kube.reader import read_cluster
 
-    if not cluster.is_live:
+    if not cluster.is_polled:
         raise InputError(f"{cluster.name} is an imported dump. To update it, run import_dump again.")
     started_at = timezone.now()
     try:
@@ -61,7 +61,9 @@ def _release_database() -> None:
 
 def poll_if_due(pk: int) -> None:
     """What a worker does with a message. Whoever holds the lease polls; a doubled message does nothing."""
-    with Cluster.claim(pk, Q(next_poll_at__lte=timezone.now()), ~Q(source=Cluster.Source.DUMP)) as cluster:
+    with Cluster.claim(
+        pk, Q(next_poll_at__lte=timezone.now()), Q(source__in=Cluster.POLLED_SOURCES)
+    ) as cluster:
         if cluster is None:
             return
         due_at, started_at = cluster.next_poll_at, timezone.now()
@@ -83,13 +85,13 @@ def next_due(due_at: datetime, started_at: datetime, failures: int) -> datetime:
 
 def request_poll(cluster: Cluster) -> None:
     """Makes the cluster due now. A worker takes it within a second or two."""
-    Cluster.objects.live().filter(pk=cluster.pk).update(next_poll_at=timezone.now(), queued_at=None)
+    Cluster.objects.polled().filter(pk=cluster.pk).update(next_poll_at=timezone.now(), queued_at=None)
 
 
 def take_due() -> list[int]:
     """Marks the clusters that are due as queued, and gives their IDs."""
     now = timezone.now()
-    live = Cluster.objects.live()
+    live = Cluster.objects.polled()
     is_busy = live.filter(lease_until__gt=now).count() > settings.POLL_THREADS // 2 + 1
     lost_before = now - (REQUEUE_WHEN_BUSY_AFTER if is_busy else REQUEUE_AFTER)
     waiting = unleased() & (Q(queued_at=None) | Q(queued_at__lt=lost_before))

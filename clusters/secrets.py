@@ -5,7 +5,7 @@ from django.apps import apps
 from django.conf import settings
 from django.db import models
 
-from clusters.kube.errors import ClusterError
+from clusters.errors import ClusterError
 
 
 class LostKeyError(ClusterError):

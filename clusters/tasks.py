@@ -5,8 +5,8 @@ import logging
 from celery import shared_task
 
 from clusters import polling
+from clusters.errors import ClusterError, InputError
 from clusters.history import pruning
-from clusters.kube.errors import ClusterError, InputError
 from clusters.recording.recorder import rejudge_lapsed_waivers
 
 logger = logging.getLogger(__name__)

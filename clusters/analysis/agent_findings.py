@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from clusters.analysis.fixes import add_tolerations, command, fix_for
 from clusters.analysis.health import commonest_problem
+from clusters.analysis.index import ClusterIndex
 from clusters.analysis.near_miss import find_near_miss
 from clusters.analysis.nodes import Liveness
 from clusters.analysis.policy import RequiredAgent
 from clusters.analysis.required import required_nodes, uncovered_nodes
-from clusters.analysis.scene import Scene
 from clusters.analysis.suspects import ATTRIBUTES
 from clusters.analysis.taints import is_lasting, is_reservation
 from clusters.analysis.verdicts import DaemonSetVerdict, Finding
@@ -20,16 +20,16 @@ from clusters.kube.observation import Taint
 TaintsByNode = dict[str, list[Taint]]
 
 
-def agent_findings(verdicts: Sequence[DaemonSetVerdict], scene: Scene) -> Iterator[Finding]:
+def agent_findings(verdicts: Sequence[DaemonSetVerdict], index: ClusterIndex) -> Iterator[Finding]:
     required = {
-        subject for agent in scene.policy.required if not _waived(agent) for subject in agent.daemonsets
+        subject for agent in index.policy.required if not _waived(agent) for subject in agent.daemonsets
     }
     for verdict in verdicts:
         yield from _health_findings(verdict, verdict.daemonset.subject in required)
-        yield from _placement_findings(verdict, scene)
-    for agent in scene.policy.required:
+        yield from _placement_findings(verdict, index)
+    for agent in index.policy.required:
         if not _waived(agent):
-            yield from _requirement_findings(agent, verdicts, scene)
+            yield from _requirement_findings(agent, verdicts, index)
 
 
 def _waived(agent: RequiredAgent) -> bool:
@@ -85,13 +85,13 @@ def _mend(verdict: DaemonSetVerdict) -> str:
     return fix
 
 
-def _lasting_taints(verdict: DaemonSetVerdict, state: State, scene: Scene) -> TaintsByNode:
+def _lasting_taints(verdict: DaemonSetVerdict, state: State, index: ClusterIndex) -> TaintsByNode:
     return {
         name: lasting
         for name, node in verdict.nodes.items()
         if node.state is state
         # A joining node may carry a start-up taint that we do not know by name.
-        and scene.liveness[name] is not Liveness.JOINING
+        and index.liveness[name] is not Liveness.JOINING
         and (lasting := [taint for taint in node.taints if is_lasting(taint)])
     }
 
@@ -107,17 +107,17 @@ def _name_taints(taints: TaintsByNode) -> str:
     return listing([f"{taint} ({count(number, 'node')})" for taint, number in tally.most_common()], 5)
 
 
-def _placement_findings(verdict: DaemonSetVerdict, scene: Scene) -> Iterator[Finding]:
+def _placement_findings(verdict: DaemonSetVerdict, index: ClusterIndex) -> Iterator[Finding]:
     daemonset = verdict.daemonset
     nowhere = verdict.health is Health.IDLE and not verdict.coverage.covered
-    if stranded := _lasting_taints(verdict, State.STRANDED, scene):
+    if stranded := _lasting_taints(verdict, State.STRANDED, index):
         message = (
             f"Its {agree(len(stranded), 'pod', 'pods')} on {listing(stranded)} will be lost at the next "
             f"rollout or restart, as it does not tolerate {_name_taints(stranded)}."
         )
         fix = f"{add_tolerations(daemonset, _tally(stranded))} Or remove the taint."
         yield _finding(verdict, Code.STRANDED_PODS, Severity.WARNING, message, fix, stranded)
-    if gap := _lasting_taints(verdict, State.UNCOVERED, scene):
+    if gap := _lasting_taints(verdict, State.UNCOVERED, index):
         cause = f"it does not tolerate {_name_taints(gap)}."
         fix = add_tolerations(daemonset, _tally(gap))
         if nowhere:
@@ -131,11 +131,11 @@ def _placement_findings(verdict: DaemonSetVerdict, scene: Scene) -> Iterator[Fin
             message = f"Does not run on {count(len(gap), 'node')}, as {cause}"
             yield _finding(verdict, Code.COVERAGE_GAP, severity, message, fix, gap)
     elif nowhere and not verdict.coverage.eligible:
-        yield from _near_miss_findings(verdict, scene)
+        yield from _near_miss_findings(verdict, index)
 
 
-def _near_miss_findings(verdict: DaemonSetVerdict, scene: Scene) -> Iterator[Finding]:
-    if miss := find_near_miss(verdict.daemonset.scheduling, scene.nodes.values()):
+def _near_miss_findings(verdict: DaemonSetVerdict, index: ClusterIndex) -> Iterator[Finding]:
+    if miss := find_near_miss(verdict.daemonset.scheduling, index.nodes.values()):
         nodes = f"{count(len(miss.nodes), 'node')} {agree(len(miss.nodes), 'has', 'have')}"
         message = f"Runs nowhere: it selects {miss.wanted}, and {nodes} {miss.actual}."
         fix = f"Change {miss.wanted} to {miss.actual} in the template of {verdict.daemonset.subject}."
@@ -143,22 +143,22 @@ def _near_miss_findings(verdict: DaemonSetVerdict, scene: Scene) -> Iterator[Fin
 
 
 def _requirement_findings(
-    agent: RequiredAgent, verdicts: Sequence[DaemonSetVerdict], scene: Scene
+    agent: RequiredAgent, verdicts: Sequence[DaemonSetVerdict], index: ClusterIndex
 ) -> Iterator[Finding]:
     variants = [verdict for verdict in verdicts if verdict.daemonset.subject in agent.daemonsets]
     wanted = " or ".join(agent.daemonsets)
     if not variants:
-        names = [node.name for node in required_nodes(agent, scene.nodes.values())]
-        if scene.nodes and not names:
+        names = [node.name for node in required_nodes(agent, index.nodes.values())]
+        if index.nodes and not names:
             return
         message, fix = f"This cluster has no {wanted}.", f"Install {wanted}."
     elif not variants[0].nodes:
-        if not scene.nodes and "nodes" not in scene.observation.missing:
+        if not index.nodes and "nodes" not in index.observation.missing:
             return
         names = []
         message = f"The data lacks nodes or pods, so the coverage of {wanted} cannot be confirmed."
         fix = "Import a dump that includes nodes and pods."
-    elif names := uncovered_nodes(agent, variants, scene):
+    elif names := uncovered_nodes(agent, variants, index):
         message, fix = _explain_gap(names, variants)
     else:
         return

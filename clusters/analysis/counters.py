@@ -1,12 +1,12 @@
 """The controller's own counters: a fallback where pods or nodes are lacking, and otherwise a cross-check."""
 
-from clusters.analysis.scene import Agent, latest
+from clusters.analysis.index import IndexedDaemonSet, latest
 from clusters.analysis.verdicts import Coverage, DaemonSetVerdict, NodeVerdict, Progress
 from clusters.analysis.vocabulary import Health
 from clusters.analysis.wording import count
 
 
-def judge_from_counters(agent: Agent, lacking: str) -> DaemonSetVerdict:
+def judge_from_counters(agent: IndexedDaemonSet, lacking: str) -> DaemonSetVerdict:
     daemonset = agent.daemonset
     status = daemonset.status
     desired, available = status.desired_number_scheduled, status.number_available
@@ -24,7 +24,7 @@ def judge_from_counters(agent: Agent, lacking: str) -> DaemonSetVerdict:
     )
 
 
-def _health(agent: Agent, old: int) -> tuple[Health, str]:
+def _health(agent: IndexedDaemonSet, old: int) -> tuple[Health, str]:
     daemonset = agent.daemonset
     status = daemonset.status
     desired, available = status.desired_number_scheduled, status.number_available
@@ -41,7 +41,7 @@ def _health(agent: Agent, old: int) -> tuple[Health, str]:
     return (Health.HEALTHY, f"{tally}.") if desired else (Health.IDLE, "no node is desired.")
 
 
-def disagreement(agent: Agent, verdicts: dict[str, NodeVerdict]) -> str:
+def disagreement(agent: IndexedDaemonSet, verdicts: dict[str, NodeVerdict]) -> str:
     """Recounts as the controller would, and words any difference from what it reports."""
     desired = [name for name, verdict in verdicts.items() if verdict.desired]
     representatives = [

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from clusters.analysis.counters import disagreement, judge_from_counters
-from clusters.analysis.scene import Agent
+from clusters.analysis.index import IndexedDaemonSet
 from clusters.analysis.stalls import find_stall
 from clusters.analysis.states import judge_nodes
 from clusters.analysis.suspects import Sample, attributes_of, describe_suspect, find_suspects
@@ -18,8 +18,8 @@ def coverage_of(states: Mapping[State, int], covered: int) -> Coverage:
     return Coverage(covered, sum(states.values()) - states.get(State.EXCLUDED, 0) - down, down)
 
 
-def judge_daemonset(agent: Agent) -> DaemonSetVerdict:
-    missing = agent.scene.observation.missing
+def judge_daemonset(agent: IndexedDaemonSet) -> DaemonSetVerdict:
+    missing = agent.index.observation.missing
     if lacking := " or ".join(kind for kind in ("nodes", "pods") if kind in missing):
         return judge_from_counters(agent, lacking)
 
@@ -57,7 +57,7 @@ def judge_daemonset(agent: Agent) -> DaemonSetVerdict:
     )
 
 
-def _progress(agent: Agent, nodes: dict[str, NodeVerdict]) -> tuple[Progress, list[str]]:
+def _progress(agent: IndexedDaemonSet, nodes: dict[str, NodeVerdict]) -> tuple[Progress, list[str]]:
     desired = updated = available = 0
     old = []
     for name, verdict in nodes.items():
@@ -101,7 +101,7 @@ def _degraded_summary(nodes: dict[str, NodeVerdict], coverage: Coverage) -> str:
 
 
 def _untroubled(
-    agent: Agent, states: Counter[State], progress: Progress, rolling: bool
+    agent: IndexedDaemonSet, states: Counter[State], progress: Progress, rolling: bool
 ) -> tuple[Health, str]:
     daemonset = agent.daemonset
     if rolling:
@@ -138,14 +138,14 @@ def _gaps(states: Counter[State]) -> str:
     return f" {listing(parts)}." if parts else ""
 
 
-def _suspects(agent: Agent, nodes: dict[str, NodeVerdict]) -> tuple[Suspect, ...]:
+def _suspects(agent: IndexedDaemonSet, nodes: dict[str, NodeVerdict]) -> tuple[Suspect, ...]:
     # Like with like: during a rollout, the old revision working says nothing about a node.
     revision = Counter(v.revision for v in nodes.values() if v.state is State.FAILING).most_common(1)[0][0]
-    scene = agent.scene
+    index = agent.index
     return find_suspects(
         [
             Sample(
-                verdict.state is State.FAILING, attributes_of(scene.nodes[name], scene.pools.get(name, ""))
+                verdict.state is State.FAILING, attributes_of(index.nodes[name], index.pools.get(name, ""))
             )
             for name, verdict in nodes.items()
             if verdict.revision == revision and verdict.state in (State.FAILING, State.READY, State.OUTDATED)
@@ -153,10 +153,10 @@ def _suspects(agent: Agent, nodes: dict[str, NodeVerdict]) -> tuple[Suspect, ...
     )
 
 
-def _notes(agent: Agent, nodes: dict[str, NodeVerdict]) -> tuple[str, ...]:
+def _notes(agent: IndexedDaemonSet, nodes: dict[str, NodeVerdict]) -> tuple[str, ...]:
     notes = [disagreement(agent, nodes)]
     if agent.daemonset.deleting:
         notes.append("The DaemonSet is being deleted.")
-    if "controllerrevisions" in agent.scene.observation.missing:
+    if "controllerrevisions" in agent.index.observation.missing:
         notes.append("The data has no ControllerRevisions, so the current revision is taken from the pods.")
     return tuple(filter(None, notes))

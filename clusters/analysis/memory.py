@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from clusters.analysis.nodes import is_ready, is_young
-from clusters.analysis.verdicts import Memory
+from clusters.analysis.verdicts import RecentHistory
 from clusters.kube.observation import Container, Observation, Pod
 
 RESTART_WINDOW = timedelta(minutes=10)
@@ -16,10 +16,10 @@ def restart_key(pod: Pod, container: Container) -> str:
     return f"{pod.uid}/{container.name}"
 
 
-def remember(memory: Memory, previous: Observation | None, current: Observation) -> Memory:
+def remember(memory: RecentHistory, previous: Observation | None, current: Observation) -> RecentHistory:
     """Brings the memory up to `current`. The assessment renews `podless_since` and `drifting_since`."""
     now = current.cluster_time
-    return Memory(
+    return RecentHistory(
         restarts=dict(_restarts(memory, previous, current)),
         reboots=dict(_reboots(memory, previous, current)),
         revised_at=dict(_revisions(memory, previous, current)),
@@ -40,7 +40,7 @@ def _restarted(observation: Observation) -> Iterator[tuple[Pod, Container]]:
 
 
 def _restarts(
-    memory: Memory, previous: Observation | None, current: Observation
+    memory: RecentHistory, previous: Observation | None, current: Observation
 ) -> Iterator[tuple[str, tuple[datetime, ...]]]:
     now = current.cluster_time
     counts = {restart_key(*pair): pair[1].restarts for pair in _restarted(previous)} if previous else {}
@@ -58,7 +58,7 @@ def _restarts(
 
 
 def _reboots(
-    memory: Memory, previous: Observation | None, current: Observation
+    memory: RecentHistory, previous: Observation | None, current: Observation
 ) -> Iterator[tuple[str, tuple[datetime, ...]]]:
     now = current.cluster_time
     boot_ids = {node.uid: node.info.boot_id for node in previous.nodes} if previous else {}
@@ -75,7 +75,7 @@ def has_rebooted(old_boot_id: str, new_boot_id: str) -> bool:
 
 
 def _revisions(
-    memory: Memory, previous: Observation | None, current: Observation
+    memory: RecentHistory, previous: Observation | None, current: Observation
 ) -> Iterator[tuple[str, datetime]]:
     generations = {ds.uid: ds.generation for ds in previous.daemonsets} if previous else {}
     for daemonset in current.daemonsets:

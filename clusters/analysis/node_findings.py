@@ -6,8 +6,8 @@ from datetime import timedelta
 
 from clusters.analysis.drift import pool_drift
 from clusters.analysis.fixes import repair_node
+from clusters.analysis.index import ClusterIndex
 from clusters.analysis.nodes import Liveness, is_leaving, runs_daemonsets, why_down
-from clusters.analysis.scene import Scene
 from clusters.analysis.verdicts import DaemonSetVerdict, Finding
 from clusters.analysis.versions import skew_problem
 from clusters.analysis.vocabulary import Code, Severity, State, SubjectKind
@@ -18,21 +18,21 @@ REBOOT_LIMIT = 3
 _DRIFT_PATIENCE = timedelta(days=1)
 
 
-def node_findings(verdicts: Sequence[DaemonSetVerdict], scene: Scene) -> Iterator[Finding]:
-    machines = [node for node in scene.nodes.values() if runs_daemonsets(node)]
-    for node in scene.nodes.values():
-        if scene.liveness[node.name].is_down and not is_leaving(node):
+def node_findings(verdicts: Sequence[DaemonSetVerdict], index: ClusterIndex) -> Iterator[Finding]:
+    machines = [node for node in index.nodes.values() if runs_daemonsets(node)]
+    for node in index.nodes.values():
+        if index.liveness[node.name].is_down and not is_leaving(node):
             yield _node_down(node, verdicts)
-        if (reboots := len(scene.memory.reboots.get(node.uid, ()))) >= REBOOT_LIMIT:
+        if (reboots := len(index.memory.reboots.get(node.uid, ()))) >= REBOOT_LIMIT:
             yield _about_node(
                 node,
                 Code.REBOOT_LOOP,
                 f"{node.name} has rebooted {reboots} times in a day.",
                 f"Cordon {node.name} and read its last boot's log (`journalctl -b -1`), or replace it.",
             )
-    yield from _version_skew(machines, scene)
-    yield from _pool_drift(machines, scene)
-    yield from _duplicate_ids(machines, scene)
+    yield from _version_skew(machines, index)
+    yield from _pool_drift(machines, index)
+    yield from _duplicate_ids(machines, index)
 
 
 def cluster_unreachable(cluster_name: str, reason: str) -> Finding:
@@ -60,15 +60,15 @@ def _node_down(node: Node, verdicts: Sequence[DaemonSetVerdict]) -> Finding:
     return _about_node(node, Code.NODE_DOWN, message, repair_node(node.name))
 
 
-def _version_skew(machines: list[Node], scene: Scene) -> Iterator[Finding]:
-    server = scene.observation.server_version
+def _version_skew(machines: list[Node], index: ClusterIndex) -> Iterator[Finding]:
+    server = index.observation.server_version
     problems = {
         version: skew_problem(version, server) for version in {n.info.kubelet_version for n in machines}
     }
     subjects: dict[tuple[SubjectKind, str], list[Node]] = defaultdict(list)
     for node in machines:
         if problems[node.info.kubelet_version]:
-            pool = scene.pools.get(node.name)
+            pool = index.pools.get(node.name)
             subjects[(SubjectKind.POOL, pool) if pool else (SubjectKind.NODE, node.name)].append(node)
     for (kind, subject), nodes in subjects.items():
         names = tuple(node.name for node in nodes)
@@ -77,17 +77,17 @@ def _version_skew(machines: list[Node], scene: Scene) -> Iterator[Finding]:
         yield Finding(Code.VERSION_SKEW, Severity.WARNING, kind, subject, message, fix, names)
 
 
-def _pool_drift(machines: list[Node], scene: Scene) -> Iterator[Finding]:
-    declared = {pool.name: pool for pool in scene.policy.pools}
+def _pool_drift(machines: list[Node], index: ClusterIndex) -> Iterator[Finding]:
+    declared = {pool.name: pool for pool in index.policy.pools}
     members = defaultdict(list)
     for node in machines:
-        settled = scene.liveness[node.name] is not Liveness.JOINING and not is_leaving(node)
-        if settled and node.name in scene.pools:
-            members[scene.pools[node.name]].append(node)
+        settled = index.liveness[node.name] is not Liveness.JOINING and not is_leaving(node)
+        if settled and node.name in index.pools:
+            members[index.pools[node.name]].append(node)
     for pool, nodes in members.items():
         if not (drifts := pool_drift(nodes, declared.get(pool))):
             continue
-        lasting = scene.now - scene.memory.drifting_since.get(pool, scene.now) > _DRIFT_PATIENCE
+        lasting = index.now - index.memory.drifting_since.get(pool, index.now) > _DRIFT_PATIENCE
         names = tuple(sorted({name for drift in drifts for name in drift.nodes}))
         if any(drift.from_spec for drift in drifts):
             fix = f"Apply the pool's labels and taints to {listing(names)}, or replace those nodes."
@@ -98,7 +98,7 @@ def _pool_drift(machines: list[Node], scene: Scene) -> Iterator[Finding]:
         yield Finding(Code.POOL_DRIFT, severity, SubjectKind.POOL, pool, message, fix, names)
 
 
-def _duplicate_ids(machines: list[Node], scene: Scene) -> Iterator[Finding]:
+def _duplicate_ids(machines: list[Node], index: ClusterIndex) -> Iterator[Finding]:
     holders = defaultdict(list)
     for node in machines:
         holders["machineID", node.info.machine_id].append(node.name)
@@ -112,7 +112,7 @@ def _duplicate_ids(machines: list[Node], scene: Scene) -> Iterator[Finding]:
         Code.DUPLICATE_MACHINE_ID,
         Severity.INFO,
         SubjectKind.CLUSTER,
-        scene.policy.cluster_name,
+        index.policy.cluster_name,
         f"{count(len(names), 'node')} share {ids}. Agents that key on it will take them for one machine.",
         "Empty /etc/machine-id in the node image, and give each virtual machine its own UUID.",
         names,

@@ -3,9 +3,9 @@
 import re
 
 from clusters.analysis.failures import Cause
+from clusters.analysis.index import IndexedDaemonSet
 from clusters.analysis.nodes import runs_daemonsets
 from clusters.analysis.placement import unmet_label
-from clusters.analysis.scene import Agent
 from clusters.analysis.wording import listing, sentence
 from clusters.kube.observation import Node, Pod
 
@@ -39,7 +39,7 @@ def _mentions(text: str, phrases: tuple[str, ...]) -> bool:
     return any(phrase in text for phrase in phrases)
 
 
-def why_pending(agent: Agent, node: Node, pod: Pod) -> Cause:
+def why_pending(agent: IndexedDaemonSet, node: Node, pod: Pod) -> Cause:
     if not runs_daemonsets(node):
         return Cause(
             "CannotRunDaemonSets", "The node is Fargate or a virtual kubelet, and runs no daemon pods."
@@ -63,9 +63,9 @@ def why_pending(agent: Agent, node: Node, pod: Pod) -> Cause:
     )
 
 
-def _added_selector(agent: Agent, node: Node) -> Cause | None:
+def _added_selector(agent: IndexedDaemonSet, node: Node) -> Cause | None:
     """Admission adds these selectors to the pod, but the DaemonSet controller knows nothing of them."""
-    daemonset, observation = agent.daemonset, agent.scene.observation
+    daemonset, observation = agent.daemonset, agent.index.observation
     for runtime in observation.runtime_classes:
         if runtime.name == daemonset.runtime_class and (unmet := unmet_label(runtime.node_selector, node)):
             return Cause("RuntimeClassSelector", f"RuntimeClass {runtime.name} needs {unmet}.")
@@ -77,7 +77,7 @@ def _added_selector(agent: Agent, node: Node) -> Cause | None:
     return None
 
 
-def _port_conflict(agent: Agent, node: Node) -> Cause:
+def _port_conflict(agent: IndexedDaemonSet, node: Node) -> Cause:
     ports = listing([str(port) for port in agent.daemonset.host_ports])
     port = f"hostPort {ports}" if ports else "its hostPort"
     if any(pod.bound and pod.gone_by is None for pod in agent.pods[node.name]):

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
+from clusters.analysis.index import ClusterIndex
 from clusters.analysis.nodes import Liveness, is_leaving, is_young, runs_daemonsets
 from clusters.analysis.policy import RequiredAgent
-from clusters.analysis.scene import Scene
 from clusters.analysis.selectors import parse_selector, selects
 from clusters.analysis.verdicts import DaemonSetVerdict, NodeVerdict
 from clusters.analysis.vocabulary import State
@@ -27,19 +27,21 @@ def required_nodes(agent: RequiredAgent, nodes: Iterable[Node]) -> list[Node]:
     ]
 
 
-def uncovered_nodes(agent: RequiredAgent, variants: Sequence[DaemonSetVerdict], scene: Scene) -> list[str]:
+def uncovered_nodes(
+    agent: RequiredAgent, variants: Sequence[DaemonSetVerdict], index: ClusterIndex
+) -> list[str]:
     """Leaves out nodes that are down, joining or leaving: the agent is not at fault there."""
     return [
         node.name
-        for node in required_nodes(agent, scene.nodes.values())
-        if _lacks_agent(node, [variant.nodes[node.name] for variant in variants], scene)
+        for node in required_nodes(agent, index.nodes.values())
+        if _lacks_agent(node, [variant.nodes[node.name] for variant in variants], index)
     ]
 
 
-def _lacks_agent(node: Node, verdicts: list[NodeVerdict], scene: Scene) -> bool:
+def _lacks_agent(node: Node, verdicts: list[NodeVerdict], index: ClusterIndex) -> bool:
     if any(verdict.covered or verdict.state is State.STARTING for verdict in verdicts) or is_leaving(node):
         return False
-    if scene.liveness[node.name] is not Liveness.READY:
+    if index.liveness[node.name] is not Liveness.READY:
         return any(verdict.state is State.FAILING for verdict in verdicts)
     held_back = any(verdict.reason == "TemporaryTaint" for verdict in verdicts)
-    return not (held_back and is_young(node, scene.now, _LONGEST_START))
+    return not (held_back and is_young(node, index.now, _LONGEST_START))

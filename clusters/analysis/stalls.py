@@ -3,9 +3,9 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from clusters.analysis.index import IndexedDaemonSet, latest
 from clusters.analysis.nodes import Liveness, liveness, ready_condition
 from clusters.analysis.placement import desired_on
-from clusters.analysis.scene import Agent, latest
 from clusters.analysis.selectors import parse_int64
 from clusters.analysis.states import refusal
 from clusters.analysis.verdicts import NodeVerdict
@@ -43,7 +43,9 @@ def _scaled(amount: int | str, desired: int) -> int:
     return -(-number * desired // 100) if amount.endswith("%") else number
 
 
-def find_stall(agent: Agent, verdicts: dict[str, NodeVerdict], old: list[str], desired: int) -> Stall | None:
+def find_stall(
+    agent: IndexedDaemonSet, verdicts: dict[str, NodeVerdict], old: list[str], desired: int
+) -> Stall | None:
     """`old` names the desired, live nodes that hold a pod of an older revision."""
     budget = budget_of(agent.daemonset, desired)
     holders = [name for name, verdict in verdicts.items() if _holds_budget(agent, name, verdict, budget)]
@@ -53,7 +55,7 @@ def find_stall(agent: Agent, verdicts: dict[str, NodeVerdict], old: list[str], d
         return Stall(tuple(stuck), _held_summary(agent, verdicts, stuck, budget, len(old)))
 
     patience = _STILLNESS + agent.min_ready + timedelta(seconds=agent.daemonset.termination_grace_seconds)
-    if agent.scene.now - _last_movement(agent) <= patience:
+    if agent.index.now - _last_movement(agent) <= patience:
         return None
     minutes = patience // timedelta(minutes=1)
     summary = f"Nothing has moved for over {minutes} minutes, with {count(len(old), 'old pod')} left."
@@ -85,11 +87,11 @@ def foresee_stall(daemonset: DaemonSet, observation: Observation) -> str:
     )
 
 
-def _staying(agent: Agent, name: str) -> list[Pod]:
+def _staying(agent: IndexedDaemonSet, name: str) -> list[Pod]:
     return [pod for pod in agent.pods.get(name, ()) if pod.gone_by is None]
 
 
-def _holds_budget(agent: Agent, name: str, verdict: NodeVerdict, budget: Budget) -> bool:
+def _holds_budget(agent: IndexedDaemonSet, name: str, verdict: NodeVerdict, budget: Budget) -> bool:
     if not verdict.desired and name not in agent.pods:
         return False
     pods = _staying(agent, name)
@@ -99,7 +101,7 @@ def _holds_budget(agent: Agent, name: str, verdict: NodeVerdict, budget: Budget)
     return 0 < len(new) < len(pods) and not any(map(agent.is_available, new))
 
 
-def _is_stuck(agent: Agent, name: str, verdict: NodeVerdict, budget: Budget) -> bool:
+def _is_stuck(agent: IndexedDaemonSet, name: str, verdict: NodeVerdict, budget: Budget) -> bool:
     if verdict.state is State.NODE_DOWN:
         return True
     # The controller replaces an unavailable old pod whatever the budget, so that one is about to move.
@@ -107,7 +109,7 @@ def _is_stuck(agent: Agent, name: str, verdict: NodeVerdict, budget: Budget) -> 
     return verdict.state in BROKEN_STATES and (budget.surge or all(map(agent.is_updated, pods)))
 
 
-def _last_movement(agent: Agent) -> datetime:
+def _last_movement(agent: IndexedDaemonSet) -> datetime:
     termination = timedelta(seconds=agent.daemonset.termination_grace_seconds)
     moves: list[datetime | None] = [agent.revised_at]
     for pod in agent.all_pods():
@@ -115,14 +117,14 @@ def _last_movement(agent: Agent) -> datetime:
             moves.append(pod.gone_by - termination)
         # A node that joined since gets the new revision without the rollout moving.
         elif (
-            agent.is_updated(pod) and latest(agent.scene.nodes[pod.node_name].created_at) <= agent.revised_at
+            agent.is_updated(pod) and latest(agent.index.nodes[pod.node_name].created_at) <= agent.revised_at
         ):
             moves += [pod.created_at, pod.ready_changed_at if pod.ready else None]
     return latest(*moves)
 
 
 def _held_summary(
-    agent: Agent, verdicts: dict[str, NodeVerdict], stuck: list[str], budget: Budget, old: int
+    agent: IndexedDaemonSet, verdicts: dict[str, NodeVerdict], stuck: list[str], budget: Budget, old: int
 ) -> str:
     states = dict.fromkeys(verdicts[name].state for name in stuck)
     condition = " or ".join(_STUCK_WORDS.get(state, state.value) for state in states)
@@ -135,9 +137,9 @@ def _held_summary(
     )
 
 
-def _when_it_went_down(agent: Agent, name: str) -> str:
-    condition = ready_condition(agent.scene.nodes[name])
-    down_at = (condition and condition.last_transition_time) or agent.scene.now
+def _when_it_went_down(agent: IndexedDaemonSet, name: str) -> str:
+    condition = ready_condition(agent.index.nodes[name])
+    down_at = (condition and condition.last_transition_time) or agent.index.now
     pods = agent.pods.get(name, ())
     if any(pod.bound and agent.is_updated(pod) and latest(pod.created_at) <= down_at for pod in pods):
         return f"{name} went down after it got the new revision, which may be the cause."

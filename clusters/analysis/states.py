@@ -1,10 +1,11 @@
 """The state of one DaemonSet on one node. The first rule that matches wins."""
 
 import re
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from clusters.analysis.failures import node_failure, own_failure, why_unready
+from clusters.analysis.index import IndexedDaemonSet, latest
 from clusters.analysis.nodes import (
     Liveness,
     is_leaving,
@@ -15,7 +16,6 @@ from clusters.analysis.nodes import (
 )
 from clusters.analysis.pending import why_pending
 from clusters.analysis.placement import Placement, Placer
-from clusters.analysis.scene import Agent, latest
 from clusters.analysis.taints import is_lasting, marks_startup
 from clusters.analysis.verdicts import NodeVerdict
 from clusters.analysis.vocabulary import State
@@ -48,12 +48,23 @@ _OUTDATED = Ruling(State.OUTDATED, "OldRevision", "An available pod of an older 
 _JOINING = Ruling(State.STARTING, "NodeJoining", "The node is still joining the cluster.")
 
 
-def judge_nodes(agent: Agent) -> dict[str, NodeVerdict]:
+def judge_nodes(agent: IndexedDaemonSet) -> dict[str, NodeVerdict]:
     placer = Placer(agent.daemonset.scheduling)
-    return {name: _judge(agent, node, placer(node)) for name, node in agent.scene.nodes.items()}
+    return {name: _judge(agent, node, placer(node)) for name, node in agent.index.nodes.items()}
 
 
-def _judge(agent: Agent, node: Node, placement: Placement) -> NodeVerdict:
+def podless_nodes(agent: IndexedDaemonSet, verdicts: dict[str, NodeVerdict]) -> dict[str, datetime]:
+    """Since when each node that should have a pod has had none, for the next poll to count grace from."""
+    names = (name for name, verdict in verdicts.items() if not verdict.pod and _awaits_pod(verdict))
+    nodes = (agent.index.nodes[name] for name in names)
+    return {agent.podless_key(node): agent.podless_since(node) for node in nodes}
+
+
+def _awaits_pod(verdict: NodeVerdict) -> bool:
+    return verdict.desired and verdict.state is not State.NODE_DOWN
+
+
+def _judge(agent: IndexedDaemonSet, node: Node, placement: Placement) -> NodeVerdict:
     pods = agent.pods.get(node.name, ())
     pod = pods[0] if len(pods) == 1 else min(pods, key=lambda pod: _precedence(agent, pod), default=None)
     state, reason, detail = _rule(agent, node, placement, pod)
@@ -69,7 +80,7 @@ def _judge(agent: Agent, node: Node, placement: Placement) -> NodeVerdict:
     )
 
 
-def _precedence(agent: Agent, pod: Pod) -> tuple[object, ...]:
+def _precedence(agent: IndexedDaemonSet, pod: Pod) -> tuple[object, ...]:
     """Under surge the new pod gives the state."""
     return (
         pod.gone_by is not None,
@@ -80,8 +91,8 @@ def _precedence(agent: Agent, pod: Pod) -> tuple[object, ...]:
     )
 
 
-def _rule(agent: Agent, node: Node, placement: Placement, pod: Pod | None) -> Ruling:
-    liveness = agent.scene.liveness[node.name]
+def _rule(agent: IndexedDaemonSet, node: Node, placement: Placement, pod: Pod | None) -> Ruling:
+    liveness = agent.index.liveness[node.name]
     if liveness.is_down and (placement.matches or pod):
         return _on_down_node(agent, node, pod)
     if not placement.desired:
@@ -93,9 +104,9 @@ def _rule(agent: Agent, node: Node, placement: Placement, pod: Pod | None) -> Ru
     )
 
 
-def _on_down_node(agent: Agent, node: Node, pod: Pod | None) -> Ruling:
-    reporting = agent.scene.liveness[node.name] is Liveness.NOT_READY
-    if reporting and pod and not is_leaving(node) and (cause := own_failure(pod, agent.scene)):
+def _on_down_node(agent: IndexedDaemonSet, node: Node, pod: Pod | None) -> Ruling:
+    reporting = agent.index.liveness[node.name] is Liveness.NOT_READY
+    if reporting and pod and not is_leaving(node) and (cause := own_failure(pod, agent.index)):
         return Ruling(
             State.FAILING, cause.reason, f"{cause.detail} The node is not Ready, perhaps as a result."
         )
@@ -103,7 +114,7 @@ def _on_down_node(agent: Agent, node: Node, pod: Pod | None) -> Ruling:
     return Ruling(State.NODE_DOWN, reason, f"The node is not Ready. {why_down(node)}")
 
 
-def _not_desired(agent: Agent, node: Node, placement: Placement, pod: Pod | None) -> Ruling:
+def _not_desired(agent: IndexedDaemonSet, node: Node, placement: Placement, pod: Pod | None) -> Ruling:
     taints = [str(taint) for taint in placement.taints]
     reason = placement.mismatch or "UntoleratedTaint"
     cause = placement.detail or (
@@ -118,14 +129,14 @@ def _not_desired(agent: Agent, node: Node, placement: Placement, pod: Pod | None
         return Ruling(State.EXCLUDED, "CannotRunDaemonSets", "Fargate and virtual nodes run no daemon pods.")
     if any(map(is_lasting, placement.taints)):
         return Ruling(State.UNCOVERED, reason, cause)
-    if is_young(node, agent.scene.now) and all(map(marks_startup, placement.taints)):
+    if is_young(node, agent.index.now) and all(map(marks_startup, placement.taints)):
         return _JOINING
     return Ruling(State.UNCOVERED, "TemporaryTaint", f"{cause} Such taints normally go by themselves.")
 
 
-def _without_pod(agent: Agent, node: Node) -> Ruling:
-    now = agent.scene.now
-    overdue = now - agent.note_podless(node) > agent.grace
+def _without_pod(agent: IndexedDaemonSet, node: Node) -> Ruling:
+    now = agent.index.now
+    overdue = now - latest(agent.podless_since(node), node.created_at, agent.revised_at) > agent.grace
     refused = agent.refused_at and agent.refused_at >= min(latest(node.created_at), now - _REFUSAL_LIFE)
     if agent.failed_create and (refused or overdue):
         said = refusal(agent)
@@ -136,29 +147,29 @@ def _without_pod(agent: Agent, node: Node) -> Ruling:
     return Ruling(State.STARTING, "AwaitingPod", "The controller has not made the pod yet.")
 
 
-def refusal(agent: Agent) -> str:
+def refusal(agent: IndexedDaemonSet) -> str:
     return _REFUSAL_PREAMBLE.sub("", agent.failed_create.message) if agent.failed_create else ""
 
 
-def _with_unbound_pod(agent: Agent, node: Node, pod: Pod) -> Ruling:
-    scene = agent.scene
-    if scene.liveness[node.name] is Liveness.JOINING:
+def _with_unbound_pod(agent: IndexedDaemonSet, node: Node, pod: Pod) -> Ruling:
+    index = agent.index
+    if index.liveness[node.name] is Liveness.JOINING:
         return _JOINING
     turned_away = pod.unscheduled_reason and not is_leaving(node)
-    if turned_away or scene.now - latest(pod.created_at) > agent.grace:
+    if turned_away or index.now - latest(pod.created_at) > agent.grace:
         return Ruling(State.PENDING, *why_pending(agent, node, pod))
     return Ruling(State.STARTING, "AwaitingScheduler", "The pod has not been scheduled yet.")
 
 
-def _with_bound_pod(agent: Agent, node: Node, pod: Pod) -> Ruling:
-    scene = agent.scene
-    if pod.containers and (cause := own_failure(pod, scene)):
+def _with_bound_pod(agent: IndexedDaemonSet, node: Node, pod: Pod) -> Ruling:
+    index = agent.index
+    if pod.containers and (cause := own_failure(pod, index)):
         return Ruling(State.FAILING, *cause)
     if agent.is_available(pod):
         return _READY if agent.is_updated(pod) else _OUTDATED
-    if scene.liveness[node.name] is Liveness.JOINING:
+    if index.liveness[node.name] is Liveness.JOINING:
         return _JOINING
-    if not is_leaving(node) and (cause := node_failure(pod, scene)):
+    if not is_leaving(node) and (cause := node_failure(pod, index)):
         return Ruling(State.FAILING, *cause)
     # A pod cannot be ready before its node is.
     node_ready = ready_condition(node)
@@ -168,8 +179,8 @@ def _with_bound_pod(agent: Agent, node: Node, pod: Pod) -> Ruling:
         pod.gone_by,
         node_ready.last_transition_time if node_ready else None,
     )
-    if scene.now - since > agent.grace:
-        return Ruling(State.FAILING, *why_unready(pod, scene))
+    if index.now - since > agent.grace:
+        return Ruling(State.FAILING, *why_unready(pod, index))
     if pod.gone_by:
         return Ruling(State.STARTING, "Terminating", "The pod is terminating, and will then be replaced.")
     if pod.ready:

@@ -73,7 +73,7 @@ class Finding(Value, frozen=True):
     nodes: tuple[str, ...] = ()
 
 
-class Memory(Value, frozen=True):
+class RecentHistory(Value, frozen=True):
     """What one observation cannot show, carried from poll to poll. Times are by the cluster's clock."""
 
     # By "pod UID/container": when its latest restarts happened.
@@ -96,4 +96,8 @@ class Assessment(Value, frozen=True):
     # By node name; nodes with no pool are left out.
     pools: dict[str, str]
     down_nodes: tuple[str, ...]
-    memory: Memory
+    memory: RecentHistory
+
+
+# Its released name.
+Memory = RecentHistory

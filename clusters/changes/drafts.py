@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from clusters import models
 from clusters.analysis.taints import narrowest_toleration, untolerated
 from clusters.changes.inventory import Pool, azure_pools, find_pool
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.kube.observation import DaemonSet, Observation, RuntimeClass, Taint, Toleration
 from clusters.models import AzureLink, Cluster
 from clusters.pools.consequences import Preview, preview_edit
@@ -24,7 +24,7 @@ from clusters.pools.edits import (
     TolerationEdit,
     plan_pool_edit,
 )
-from clusters.pools.marks import MarkEdit, Marks
+from clusters.pools.marks import LabelsAndTaints, MarkEdit
 from clusters.pools.providers.base import Problem
 from clusters.pools.rules import mark_problems, pool_problems
 from clusters.pools.spec import PoolSpec, with_fields
@@ -82,7 +82,7 @@ def draft_edit_of(
 
 def draft_new_pool(cluster: Cluster, marks: MarkEdit, fields: Mapping[str, object]) -> Draft:
     link = link_of(cluster)
-    spec = with_fields(blank_spec(link), fields).with_marks(marks.applied_to(Marks()))
+    spec = with_fields(blank_spec(link), fields).with_marks(marks.applied_to(LabelsAndTaints()))
     problems = pool_problems(link.provider, None, spec, [row.spec for row in azure_pools(cluster)])
     return draft(cluster, observation_of(cluster), plan_pool_edit(link.resource_id, None, spec, ()), problems)
 

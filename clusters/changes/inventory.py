@@ -3,22 +3,22 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-import msgspec
 from django.db.models import Count, Max, Q
 
 from clusters.analysis.drift import Drift, pool_drift
-from clusters.analysis.policy import DeclaredPool
 from clusters.analysis.wording import listing
+from clusters.errors import InputError
 from clusters.kube import observation
-from clusters.kube.errors import InputError
 from clusters.kube.pool_names import pool_of
 from clusters.models import AgentPool, Cluster, Node
-from clusters.pools.marks import Marks
 from clusters.pools.providers import provider_for
 from clusters.pools.providers.base import Provider
 from clusters.pools.providers.kubernetes import spec_from_nodes
 from clusters.pools.spec import PoolSpec
 from clusters.pools.syntax import quoted
+from clusters.recording.declared import azure_pools as azure_pools
+from clusters.recording.declared import declared_pool
+from clusters.recording.declared import declared_pools as declared_pools
 from clusters.recording.store import load_observation
 
 
@@ -58,7 +58,7 @@ class Pool:
         return provider_for(self.resource_id, self.cluster.pool_label)
 
     def drift(self) -> list[Drift]:
-        return pool_drift(self.members, _declared(self.row) if self.row else None)
+        return pool_drift(self.members, declared_pool(self.row) if self.row else None)
 
 
 def pool_summaries(clusters: Iterable[Cluster]) -> list[PoolSummary]:
@@ -99,16 +99,3 @@ def find_pool(cluster: Cluster, name: str, nodes: Sequence[observation.Node] | N
 
 def members_of(cluster: Cluster, name: str, nodes: Iterable[observation.Node]) -> list[observation.Node]:
     return [node for node in nodes if pool_of(node, cluster.pool_label) == name] if name else []
-
-
-def azure_pools(cluster: Cluster) -> list[AgentPool]:
-    return list(AgentPool.objects.filter(link__cluster=cluster).select_related("link").order_by("name"))
-
-
-def declared_pools(cluster: Cluster) -> tuple[DeclaredPool, ...]:
-    return tuple(map(_declared, azure_pools(cluster)))
-
-
-def _declared(row: AgentPool) -> DeclaredPool:
-    spec, dropped = row.spec, msgspec.convert(row.dropped, Marks)
-    return DeclaredPool(spec.name, spec.node_labels, spec.node_taints, tuple(dropped.labels), dropped.taints)

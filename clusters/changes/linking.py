@@ -8,13 +8,13 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from clusters.kube.errors import ClusterError
+from clusters.errors import ClusterError
 from clusters.models import AgentPool, AzureLink
 from clusters.models.leases import unleased
 from clusters.models.pools import SPEC_COLUMNS
 from clusters.pools.azure import credentials
 from clusters.pools.azure.errors import ThrottledError
-from clusters.pools.marks import MarkEdit, Marks
+from clusters.pools.marks import LabelsAndTaints, MarkEdit
 from clusters.pools.spec import PoolSpec
 from clusters.secrets import unseal
 
@@ -87,12 +87,14 @@ def store_pool(link: AzureLink, name: str, live: "LivePool | None") -> None:
 def _save(link: AzureLink, live: "LivePool") -> None:
     old = link.pools.filter(name=live.spec.name).first()
     columns = {name: msgspec.to_builtins(getattr(live.spec, name)) for name in SPEC_COLUMNS}
-    dropped = msgspec.to_builtins(_dropped(old, live.spec) if old else Marks())
+    dropped = msgspec.to_builtins(_dropped(old, live.spec) if old else LabelsAndTaints())
     link.pools.update_or_create(name=live.spec.name, defaults=columns | {"raw": live.raw, "dropped": dropped})
 
 
-def _dropped(old: AgentPool, spec: PoolSpec) -> Marks:
-    earlier, was = msgspec.convert(old.dropped, Marks), old.spec
-    ever = Marks(earlier.labels | was.node_labels, tuple(sorted({*earlier.taints, *was.node_taints})))
+def _dropped(old: AgentPool, spec: PoolSpec) -> LabelsAndTaints:
+    earlier, was = msgspec.convert(old.dropped, LabelsAndTaints), old.spec
+    ever = LabelsAndTaints(
+        earlier.labels | was.node_labels, tuple(sorted({*earlier.taints, *was.node_taints}))
+    )
     gone = MarkEdit.between(ever, spec.marks)
-    return Marks({key: ever.labels[key] for key in gone.remove_labels}, gone.remove_taints)
+    return LabelsAndTaints({key: ever.labels[key] for key in gone.remove_labels}, gone.remove_taints)

@@ -3,10 +3,10 @@
 from clusters.changes import drafts
 from clusters.changes.drafts import Draft
 from clusters.changes.inventory import find_pool
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.models import Change, Cluster, DaemonSet
 from clusters.pools.edits import RUNTIME_CLASS, ObjectEdit, PoolEdit, Rollback, TolerationEdit, group_nodes
-from clusters.pools.marks import MarkEdit, Marks
+from clusters.pools.marks import LabelsAndTaints, MarkEdit
 from clusters.pools.providers.base import Provider
 from clusters.pools.providers.kubernetes import spec_from_nodes
 from clusters.pools.spec import MARK_FIELDS, PoolSpec, changed_fields
@@ -59,7 +59,9 @@ def _revert_nodes(cluster: Cluster, edit: PoolEdit, change: Change) -> Draft:
     for group in edit.changing_groups:
         opposite = MarkEdit.between(group.after, group.before)
         undoing |= {uid: opposite for name, uid in group.nodes.items() if name in changed}
-    reverted = [undoing.get(node.uid, untouched).applied_to(Marks.of(node)).on(node) for node in members]
+    reverted = [
+        undoing.get(node.uid, untouched).applied_to(LabelsAndTaints.of(node)).on(node) for node in members
+    ]
     before, after = (spec_from_nodes(edit.name, nodes) for nodes in (members, reverted))
     groups = group_nodes(members, lambda node: undoing.get(node.uid, untouched))
     return drafts.draft(cluster, observation, PoolEdit(before, after, groups=groups))

@@ -16,7 +16,7 @@ from clusters.kube.observation import Node, Observation
 from clusters.models import Change, Cluster
 from clusters.polling import request_poll
 from clusters.pools.edits import RUNTIME_CLASS, ObjectEdit, PoolEdit, Rollback, TolerationEdit
-from clusters.pools.marks import Marks
+from clusters.pools.marks import LabelsAndTaints
 from clusters.pools.outcome import Outcome, Standing, compare
 from clusters.pools.spec import SIZE_FIELDS, changed_fields
 
@@ -71,7 +71,7 @@ def _awaited_of_pool(edit: PoolEdit, members: list[Node], written: set[str]) -> 
     lagging = [
         node.name
         for node in members
-        if node.name in written and not groups[node.name].is_done(Marks.of(node))
+        if node.name in written and not groups[node.name].is_done(LabelsAndTaints.of(node))
     ]
     if lagging:
         yield f"The edit has not reached {listing(lagging)}."

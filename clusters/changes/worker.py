@@ -17,7 +17,7 @@ from clusters.changes.verifying import verify
 from clusters.changes.write_nodes import describe_written, write_nodes
 from clusters.changes.write_objects import write_object
 from clusters.connecting import open_api
-from clusters.kube.errors import ClusterError
+from clusters.errors import ClusterError
 from clusters.models import Change, Cluster
 from clusters.models.changes import RUNNING, UNDER_WAY, LeaseLostError
 from clusters.pools.azure.errors import ThrottledError

@@ -9,7 +9,7 @@ from django.utils import timezone
 from clusters.changes.drafts import Draft
 from clusters.changes.inventory import azure_pools
 from clusters.changes.tasks import advance_change
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.kube.wire import Json
 from clusters.models import Change
 from clusters.models.leases import unleased

@@ -8,7 +8,7 @@ from django.utils import timezone
 from clusters.analysis.wording import listing
 from clusters.changes import linking, progress
 from clusters.changes.progress import MovedError
-from clusters.kube.errors import ClusterError
+from clusters.errors import ClusterError
 from clusters.models import AzureLink, Change
 from clusters.pools.azure.client import AgentPools, LivePool, Operation
 from clusters.pools.edits import PoolEdit

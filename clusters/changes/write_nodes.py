@@ -7,15 +7,15 @@ from clusters.changes import progress
 from clusters.changes.inventory import members_of
 from clusters.changes.progress import MovedError
 from clusters.changes.write_objects import patch_if_unchanged
+from clusters.errors import ClusterError
 from clusters.kube import reduce, wire
 from clusters.kube.api import KubeApi
-from clusters.kube.errors import ClusterError
 from clusters.kube.observation import Node
 from clusters.kube.wire import Json
 from clusters.models import Change, Cluster
 from clusters.pools.edits import NodeGroup, PoolEdit
 from clusters.pools.exports import node_patch
-from clusters.pools.marks import Marks
+from clusters.pools.marks import LabelsAndTaints
 
 _NODES = "/api/v1/nodes"
 # These are about one node. Any other failure would hit the next node too.
@@ -55,7 +55,7 @@ def _check_unmoved(edit: PoolEdit, live: list[Node]) -> None:
     previewed = {(name, group.nodes[name]) for name, group in groups.items()}
     if others := {name for name, _ in previewed ^ {(node.name, node.uid) for node in live}}:
         raise MovedError(f"{listing(sorted(others))} joined or left the pool.")
-    if edited := [node.name for node in live if not groups[node.name].is_due(Marks.of(node))]:
+    if edited := [node.name for node in live if not groups[node.name].is_due(LabelsAndTaints.of(node))]:
         raise MovedError(f"The same labels or taints were edited on {listing(edited)}.")
 
 
@@ -66,9 +66,9 @@ def _write_node(change: Change, api: KubeApi, name: str, group: NodeGroup) -> No
         node = _node(raw)
         if node.uid != group.nodes[name]:
             raise MovedError("It was replaced by another node of the same name.")
-        if group.is_done(Marks.of(node)):
+        if group.is_done(LabelsAndTaints.of(node)):
             return None
-        if not group.is_due(Marks.of(node)):
+        if not group.is_due(LabelsAndTaints.of(node)):
             raise MovedError("Someone else edited the same labels or taints.")
         # Stands if this worker dies, or the cluster falls silent, before the answer.
         change.note(failed_nodes=others | {name: UNANSWERED})

@@ -6,8 +6,8 @@ import msgspec
 
 from clusters.changes import progress
 from clusters.changes.progress import MovedError
+from clusters.errors import ClusterError
 from clusters.kube.api import MERGE_PATCH, STRATEGIC_PATCH, KubeApi
-from clusters.kube.errors import ClusterError
 from clusters.kube.observation import Toleration
 from clusters.kube.wire import Json
 from clusters.models import Change

@@ -20,7 +20,7 @@ def observed_by_cluster(
     for pk, since, until in spans.values_list("cluster", "started_at", "ended_at"):
         periods[pk].append((since, until))
     for cluster in clusters:
-        if cluster.is_live and cluster.observed_at and not cluster.is_unknown:
+        if cluster.goes_stale and cluster.observed_at and not cluster.is_unknown:
             # The latest poll holds for as long as it is fresh.
             periods[cluster.pk].append((cluster.observed_at, timezone.now()))
     return {cluster.pk: _merged(periods[cluster.pk], start, end) for cluster in clusters}

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NamedTuple
 
+from clusters.errors import ClusterError
 from clusters.kube.api import KubeApi
 from clusters.kube.diagnosis import timed_out
-from clusters.kube.errors import ClusterError
 from clusters.kube.reader import head, read_version
 from clusters.kube.resources import RESOURCES, Resource
 

@@ -13,10 +13,10 @@ from urllib.parse import urlencode
 import msgspec
 from urllib3 import BaseHTTPResponse
 
+from clusters.errors import ClusterError
 from clusters.kube.connection import Connection
 from clusters.kube.credentials import credentials_for
 from clusters.kube.diagnosis import refusal, timed_out, unreadable
-from clusters.kube.errors import ClusterError
 from clusters.kube.transport import Transport
 from clusters.kube.wire import Page, without_nul
 

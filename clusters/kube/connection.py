@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from clusters.kube.errors import ClusterError
+from clusters.errors import ClusterError
 
 SERVICE_ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 IN_CLUSTER_NAME = "in-cluster"

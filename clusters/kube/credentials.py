@@ -5,8 +5,8 @@ import ssl
 import tempfile
 from functools import lru_cache
 
+from clusters.errors import ClusterError
 from clusters.kube.connection import Connection, Secret, read_credential_file
-from clusters.kube.errors import ClusterError
 from clusters.kube.plugins import plugin_credential
 
 

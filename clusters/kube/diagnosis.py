@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 import msgspec
 from urllib3.exceptions import NewConnectionError, ProxyError
 
+from clusters.errors import ClusterError
 from clusters.kube.connection import Connection
 from clusters.kube.credentials import Credentials
-from clusters.kube.errors import ClusterError
 from clusters.kube.reduce import MESSAGE_LIMIT
 from clusters.kube.wire import Status, without_nul
 

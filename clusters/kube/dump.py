@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.kube.files import MEGABYTE, UnreadableError, Upload, read_documents
 from clusters.kube.observation import Observation
 from clusters.kube.resources import DAEMONSETS, NODES, RESOURCES, Objects, Resource, assemble

@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple
 
 import yaml
 
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 
 MEGABYTE = 1_000_000
 NESTING_LIMIT = 200

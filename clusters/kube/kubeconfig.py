@@ -14,9 +14,9 @@ import msgspec
 from msgspec import field
 from msgspec.structs import replace
 
+from clusters.errors import ClusterError, InputError
 from clusters.kube.connection import Connection, Identity, Plugin, Secret, read_credential_file
 from clusters.kube.credentials import tls_context
-from clusters.kube.errors import ClusterError, InputError
 from clusters.kube.files import MEGABYTE, UnreadableError, Upload, read_documents
 
 FILE_LIMIT = 10 * MEGABYTE

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import msgspec
 
+from clusters.errors import ClusterError
 from clusters.kube.connection import Connection, Plugin, Secret
-from clusters.kube.errors import ClusterError
 
 EXPIRY_MARGIN_SECONDS = 60
 _COMPLAINT_LIMIT = 300

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
+from clusters.errors import ClusterError
 from clusters.kube.api import KubeApi
-from clusters.kube.errors import ClusterError
 from clusters.kube.observation import Cursor, Observation
 from clusters.kube.resources import EVENTS, NODES, PODS, RESOURCES, Objects, Resource, assemble
 from clusters.kube.watch import Copy, catch_up, ordinal

@@ -5,8 +5,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+from clusters.errors import ClusterError
 from clusters.kube.api import KubeApi, decode
-from clusters.kube.errors import ClusterError
 from clusters.kube.resources import Objects, Resource
 from clusters.kube.wire import Bookmark, Status, WatchEvent
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from clusters.kube.errors import ClusterError, InputError
+from clusters.errors import ClusterError, InputError
 
 BAD_INPUT = 2
 

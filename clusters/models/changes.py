@@ -127,7 +127,7 @@ class Change(Leased):
         """Why the change may not be written, or "" if it may."""
         if self.cluster is None:
             return "The cluster was removed from Everynode."
-        if not self.cluster.is_live:
+        if not self.cluster.is_writable:
             return f"{self.cluster} is an imported dump, so Everynode cannot write to it."
         if not self.cluster.allow_changes:
             return f"{self.cluster} is read-only until an admin allows changes."

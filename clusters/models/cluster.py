@@ -7,7 +7,7 @@ from django.db import models
 from django.utils import timezone
 
 from clusters.analysis.selectors import is_label_key
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.models.leases import Leased
 
 INTERVALS_UNTIL_STALE = 3
@@ -19,8 +19,14 @@ def freshness() -> timedelta:
 
 
 class ClusterQuerySet(models.QuerySet["Cluster"]):
-    def live(self) -> Self:
+    def polled(self) -> Self:
+        return self.filter(source__in=Cluster.POLLED_SOURCES)
+
+    def going_stale(self) -> Self:
         return self.exclude(source=Cluster.Source.DUMP)
+
+    # The released name, from when the two were the same.
+    live = going_stale
 
     def named(self, name: str) -> "Cluster":
         if cluster := self.filter(name=name).first():
@@ -39,6 +45,8 @@ class Cluster(Leased):
         UPLOAD = "upload", "Uploaded kubeconfig"
         IN_CLUSTER = "in_cluster", "In-cluster service account"
         DUMP = "dump", "Imported dump"
+
+    POLLED_SOURCES = (Source.KUBECONFIG, Source.UPLOAD, Source.IN_CLUSTER)
 
     name = models.CharField(max_length=253, unique=True)
     source = models.CharField(max_length=20, choices=Source, editable=False)
@@ -82,8 +90,22 @@ class Cluster(Leased):
             raise ValidationError({"pool_label": message})
 
     @property
-    def is_live(self) -> bool:
+    def is_polled(self) -> bool:
+        """Whether this server holds its credentials and reads it."""
+        return self.source in self.POLLED_SOURCES
+
+    @property
+    def goes_stale(self) -> bool:
+        """Whether new data is expected, so that silence makes it unknown. A dump stays as it was."""
         return self.source != self.Source.DUMP
+
+    @property
+    def is_writable(self) -> bool:
+        """Whether this server has a way to change it. An admin must still set `allow_changes`."""
+        return self.is_polled
+
+    # The released name, from when the three were the same.
+    is_live = goes_stale
 
     @property
     def stale_at(self) -> datetime:
@@ -93,7 +115,7 @@ class Cluster(Leased):
     @property
     def is_unreachable(self) -> bool:
         """Worked out when read, so that a dead poller shows."""
-        return self.is_live and (bool(self.error) or timezone.now() > self.stale_at)
+        return self.goes_stale and (bool(self.error) or timezone.now() > self.stale_at)
 
     @property
     def is_unknown(self) -> bool:

@@ -63,7 +63,7 @@ class AgentPool(models.Model):
     sized_by_profile = models.BooleanField(default=False)
     # Azure's own JSON, from which a copied command is built.
     raw = models.JSONField(default=dict)
-    # The marks.Marks that were once in the spec. A node that still has one has drifted.
+    # The marks.LabelsAndTaints that were once in the spec. A node that still has one has drifted.
     dropped = models.JSONField(default=dict)
 
     class Meta:

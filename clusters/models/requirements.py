@@ -4,7 +4,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 
 from clusters.analysis.selectors import parse_selector
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.models.cluster import Cluster
 
 _SUBJECT = re.compile(r"[a-z0-9][-a-z0-9]*/[a-z0-9][-a-z0-9.]*")

@@ -13,7 +13,7 @@ from clusters.analysis.taints import NO_EXECUTE, tolerates
 from clusters.analysis.wording import agree, count, listing
 from clusters.kube.observation import DaemonSet, Node, Observation, Taint, Value
 from clusters.pools.edits import RUNTIME_CLASS, Edit, ObjectEdit, PoolEdit, Rollback, TolerationEdit
-from clusters.pools.marks import HOSTNAME_LABEL, MarkEdit, Marks
+from clusters.pools.marks import HOSTNAME_LABEL, LabelsAndTaints, MarkEdit
 from clusters.pools.providers.base import Reach
 from clusters.pools.spec import PoolSpec
 
@@ -119,7 +119,7 @@ def _edited_nodes(edit: PoolEdit, observation: Observation) -> list[NodePair]:
     for group in groups:
         edits |= dict.fromkeys(group.nodes, group.edit)
     return [
-        (node, None if edit.empties_pool else edits[node.name].applied_to(Marks.of(node)).on(node))
+        (node, None if edit.empties_pool else edits[node.name].applied_to(LabelsAndTaints.of(node)).on(node))
         for node in observation.nodes
         if node.name in edits
     ]

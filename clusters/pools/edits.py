@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from clusters.analysis.wording import count
 from clusters.kube.observation import Node, Revision, Toleration, Value
-from clusters.pools.marks import MarkEdit, Marks
+from clusters.pools.marks import LabelsAndTaints, MarkEdit
 from clusters.pools.providers import provider_for
 from clusters.pools.providers.base import Provider, Reach
 from clusters.pools.spec import MARK_FIELDS, SIZE_FIELDS, TITLES, PoolSpec, changed_fields, field_lines
@@ -37,17 +37,17 @@ class NodeGroup(Value, frozen=True):
 
     # UIDs, by name.
     nodes: dict[str, str]
-    before: Marks
-    after: Marks
+    before: LabelsAndTaints
+    after: LabelsAndTaints
 
     @property
     def edit(self) -> MarkEdit:
         return MarkEdit.between(self.before, self.after)
 
-    def is_due(self, marks: Marks) -> bool:
+    def is_due(self, marks: LabelsAndTaints) -> bool:
         return self.edit.touched(marks) == self.edit.touched(self.before)
 
-    def is_done(self, marks: Marks) -> bool:
+    def is_done(self, marks: LabelsAndTaints) -> bool:
         return self.edit.touched(marks) == self.edit.touched(self.after)
 
 
@@ -255,7 +255,7 @@ def group_nodes(nodes: Iterable[Node], edit_for: Callable[[Node], MarkEdit]) -> 
     groups: dict[tuple[object, ...], NodeGroup] = {}
     for node in nodes:
         edit = edit_for(node)
-        before = edit.touched(Marks.of(node))
+        before = edit.touched(LabelsAndTaints.of(node))
         shape = (id(edit), before.taints, *before.labels.items())
         if shape not in groups:
             groups[shape] = NodeGroup({}, before, edit.touched(edit.applied_to(before)))

@@ -15,7 +15,7 @@ from clusters.kube.observation import Node, Value
 from clusters.kube.wire import Json
 from clusters.pools.azure.commands import az_commands
 from clusters.pools.edits import Edit, ObjectEdit, PoolEdit, Restart, Rollback
-from clusters.pools.marks import MarkEdit, Marks
+from clusters.pools.marks import LabelsAndTaints, MarkEdit
 from clusters.pools.providers import azure_provider
 
 
@@ -68,7 +68,7 @@ def _node_commands(edit: PoolEdit) -> Iterator[list[str]]:
     alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for group in edit.changing_groups:
         marks = group.edit
-        labels = [*Marks(marks.set_labels).lines(), *(f"{key}-" for key in marks.remove_labels)]
+        labels = [*LabelsAndTaints(marks.set_labels).lines(), *(f"{key}-" for key in marks.remove_labels)]
         taints = [
             *map(str, marks.add_taints),
             *(f"{each.key}:{each.effect}-" for each in marks.remove_taints),

@@ -18,7 +18,7 @@ def slot(taint: Taint) -> tuple[str, str]:
     return taint.key, taint.effect
 
 
-class Marks(Value, frozen=True):
+class LabelsAndTaints(Value, frozen=True):
     labels: dict[str, str] = {}
     taints: tuple[Taint, ...] = ()
 
@@ -69,7 +69,7 @@ class MarkEdit(Value, frozen=True):
     remove_taints: tuple[Taint, ...] = ()
 
     @classmethod
-    def between(cls, before: Marks, after: Marks) -> Self:
+    def between(cls, before: LabelsAndTaints, after: LabelsAndTaints) -> Self:
         kept = set(map(slot, after.taints))
         return cls(
             {key: value for key, value in after.labels.items() if before.labels.get(key) != value},
@@ -86,15 +86,15 @@ class MarkEdit(Value, frozen=True):
             tuple(dict.fromkeys((*self.remove_taints, *other.remove_taints))),
         )
 
-    def applied_to(self, marks: Marks) -> Marks:
+    def applied_to(self, marks: LabelsAndTaints) -> LabelsAndTaints:
         labels = {key: value for key, value in marks.labels.items() if key not in self.remove_labels}
         kept = (taint for taint in marks.taints if not self.touches(*slot(taint)))
-        return Marks(labels | self.set_labels, (*kept, *self.add_taints))
+        return LabelsAndTaints(labels | self.set_labels, (*kept, *self.add_taints))
 
-    def touched(self, marks: Marks) -> Marks:
+    def touched(self, marks: LabelsAndTaints) -> LabelsAndTaints:
         """The part of `marks` that this edit is about, in a form that can be compared."""
         keys = sorted({*self.set_labels, *self.remove_labels})
-        return Marks(
+        return LabelsAndTaints(
             {key: marks.labels[key] for key in keys if key in marks.labels},
             tuple(sorted(taint for taint in marks.taints if self.touches(*slot(taint)))),
         )
@@ -104,3 +104,7 @@ class MarkEdit(Value, frozen=True):
             other.key == key and other.effect in ("", effect)
             for other in (*self.add_taints, *self.remove_taints)
         )
+
+
+# Its released name.
+Marks = LabelsAndTaints

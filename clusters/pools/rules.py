@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from clusters.kube.errors import InputError
-from clusters.pools.marks import MarkEdit, Marks
+from clusters.errors import InputError
+from clusters.pools.marks import LabelsAndTaints, MarkEdit
 from clusters.pools.providers.base import Field, Problem, Provider
 from clusters.pools.spec import SIZE_FIELDS, TITLES, PoolSpec, changed_fields, field_lines
 from clusters.pools.syntax import checked_tag
@@ -23,7 +23,7 @@ def pool_problems(
     if after is not None:
         problems += _field_problems(provider, before, after)
         problems += mark_problems(
-            provider, MarkEdit.between(before.marks if before else Marks(), after.marks)
+            provider, MarkEdit.between(before.marks if before else LabelsAndTaints(), after.marks)
         )
         problems += _tag_problems(before, after)
         if SIZE_FIELDS.intersection(changed_fields(before, after)):

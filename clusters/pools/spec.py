@@ -6,9 +6,9 @@ from typing import Self
 import msgspec
 from msgspec.structs import replace
 
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.kube.observation import Taint, Value
-from clusters.pools.marks import Marks
+from clusters.pools.marks import LabelsAndTaints
 
 SETTLED_STATES = ("Succeeded", "Failed", "Canceled")
 MARK_FIELDS = frozenset({"node_labels", "node_taints"})
@@ -59,10 +59,10 @@ class PoolSpec(Value, frozen=True):
     sized_by_profile: bool = False
 
     @property
-    def marks(self) -> Marks:
-        return Marks(self.node_labels, self.node_taints)
+    def marks(self) -> LabelsAndTaints:
+        return LabelsAndTaints(self.node_labels, self.node_taints)
 
-    def with_marks(self, marks: Marks) -> Self:
+    def with_marks(self, marks: LabelsAndTaints) -> Self:
         return replace(self, node_labels=marks.labels, node_taints=tuple(sorted(marks.taints)))
 
     @property

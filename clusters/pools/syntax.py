@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from clusters.analysis.selectors import is_label_key, is_label_value
 from clusters.analysis.taints import NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.kube.observation import Taint
 from clusters.pools.marks import MarkEdit, slot
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from clusters.analysis.taints import NO_EXECUTE
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.kube.observation import Node, Taint, Toleration
 from clusters.pools.syntax import check_effect, check_key, check_value, quoted
 

@@ -89,7 +89,7 @@ def open_unreachable_findings() -> None:
     cutoff = timezone.now() - freshness()
     stale = Q(recorded_at__lt=cutoff) | Q(recorded_at=None, created_at__lt=cutoff)
     marked = Finding.objects.open().filter(cluster=OuterRef("pk"), code=Code.CLUSTER_UNREACHABLE)
-    unmarked = Cluster.objects.live().filter(stale | ~Q(error=""), ~Exists(marked))
+    unmarked = Cluster.objects.going_stale().filter(stale | ~Q(error=""), ~Exists(marked))
     for pk in unmarked.values_list("pk", flat=True):
         with transaction.atomic():
             cluster = Cluster.objects.locked(pk)

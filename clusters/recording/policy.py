@@ -4,8 +4,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from clusters.analysis.policy import Policy, RequiredAgent, Waiver
-from clusters.changes.inventory import declared_pools
 from clusters.models import Cluster, Requirement
+from clusters.recording.declared import declared_pools
 
 
 def policy_for(cluster: Cluster) -> Policy:

@@ -75,7 +75,7 @@ def rejudge(cluster: Cluster) -> None:
     """Judges the stored observation again, after a requirement, waiver or pool label has changed."""
     with _locked(cluster) as current:
         if current and (stored := store.load(current)).observation:
-            at = timezone.now() if current.is_live else stored.observation.observed_at
+            at = timezone.now() if current.goes_stale else stored.observation.observed_at
             _judge(current, stored.observation, stored.cursor, stored, at)
 
 
@@ -90,7 +90,7 @@ def _has_newer_than(cluster: Cluster, moment: datetime) -> bool:
     if cluster.observed_at is None:
         return False
     # A poll from the future means that our clock was set back. It must not shut out all later ones.
-    return moment < cluster.observed_at and not (cluster.is_live and cluster.observed_at > timezone.now())
+    return moment < cluster.observed_at and not (cluster.goes_stale and cluster.observed_at > timezone.now())
 
 
 def _judge(

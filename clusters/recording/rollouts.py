@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime
 
-from clusters.analysis.scene import latest
+from clusters.analysis.index import latest
 from clusters.analysis.verdicts import DaemonSetVerdict
 from clusters.analysis.vocabulary import BROKEN_STATES, Health, State
 from clusters.kube.observation import Observation

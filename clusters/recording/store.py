@@ -8,16 +8,21 @@ import msgspec
 from django.utils import timezone
 from msgspec.structs import replace
 
-from clusters.analysis.scene import LONG_AGO
-from clusters.analysis.verdicts import Memory
+from clusters.analysis.index import LONG_AGO
+from clusters.analysis.verdicts import RecentHistory
 from clusters.kube.observation import Cursor, Observation, Value
 from clusters.models import Cluster, StoredObservation
+
+# Raise this when a release reads more of a cluster. A watch tells only of objects that change, so the
+# others would keep the new fields empty; with another format, the next poll lists everything afresh.
+FORMAT = 2
 
 
 class Stored(NamedTuple):
     observation: Observation | None = None
     cursor: Cursor | None = None
-    memory: Memory = Memory()
+    memory: RecentHistory = RecentHistory()
+    format: int = FORMAT
 
 
 class _State(Value, frozen=True):
@@ -26,8 +31,9 @@ class _State(Value, frozen=True):
     # An Observation with only its times.
     times: Observation
     cursor: Cursor | None
-    memory: Memory
+    memory: RecentHistory
     identity: tuple[str, str]
+    format: int = 1
 
 
 def identity(cluster: Cluster) -> tuple[str, str]:
@@ -45,7 +51,8 @@ def load(cluster: Cluster) -> Stored:
         cluster_time=state.times.cluster_time,
     )
     # Another server's resource versions mean nothing to this one.
-    return Stored(observation, state.cursor if state.identity == identity(cluster) else None, state.memory)
+    can_resume = state.identity == identity(cluster) and state.format == FORMAT
+    return Stored(observation, state.cursor if can_resume else None, state.memory, state.format)
 
 
 def load_observation(cluster: Cluster) -> Observation | None:
@@ -53,11 +60,12 @@ def load_observation(cluster: Cluster) -> Observation | None:
 
 
 def save(
-    cluster: Cluster, observation: Observation, cursor: Cursor | None, memory: Memory, previous: Stored
+    cluster: Cluster, observation: Observation, cursor: Cursor | None, memory: RecentHistory, previous: Stored
 ) -> None:
-    state = _State(
-        Observation(observation.observed_at, observation.cluster_time), cursor, memory, identity(cluster)
-    )
+    # Judging a stored observation again does not make it a newer reading.
+    format = previous.format if observation is previous.observation else FORMAT
+    times = Observation(observation.observed_at, observation.cluster_time)
+    state = _State(times, cursor, memory, identity(cluster), format)
     values = {"state_packed": msgspec.msgpack.encode(state), "judged_at": timezone.now()}
     objects = _timeless(observation)
     if previous.observation is None or _timeless(previous.observation) != objects:

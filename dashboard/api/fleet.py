@@ -66,7 +66,7 @@ def get_cluster(request: HttpRequest, id: Id) -> object:
 def poll_cluster(request: HttpRequest, id: Id) -> object:
     """Asks a worker to poll now. Needs the operator role."""
     cluster = get_object_or_404(Cluster, pk=id)
-    if not cluster.is_live:
+    if not cluster.is_polled:
         raise HttpError(409, "This cluster is an imported dump, so it cannot be polled.")
     request_poll(cluster)
     return Status(202, _cluster(cluster))

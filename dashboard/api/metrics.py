@@ -105,7 +105,7 @@ def _findings(clusters: Mapping[int, Cluster], now: datetime) -> Iterator[Metric
 def _processes() -> Iterator[Metric]:
     beats: Samples = {(beat.name,): beat.seen_at.timestamp() for beat in Heartbeat.objects.all()}
     yield _gauge("heartbeat_timestamp_seconds", "When a background process was last alive.", "process", beats)
-    latest = Cluster.objects.live().aggregate(at=Max("attempted_at"))["at"]
+    latest = Cluster.objects.polled().aggregate(at=Max("attempted_at"))["at"]
     polled: Samples = {(): latest.timestamp()} if latest else {}
     yield _gauge("last_poll_timestamp_seconds", "When the latest poll of any cluster ended.", "", polled)
     yield _gauge("polling_stopped", "1 if the poller has stopped.", "", {(): liveness.polling_stopped()})

@@ -9,7 +9,7 @@ from ninja import Field, Schema
 from ninja.errors import HttpError
 from pydantic import AfterValidator, BaseModel
 
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.models import Cluster
 
 _Item = TypeVar("_Item")

@@ -9,7 +9,7 @@ from clusters.changes import workflow
 from clusters.changes.documents import change_document, pool_document, preview_document, summary_document
 from clusters.changes.inventory import find_pool, pool_summaries
 from clusters.changes.reverting import draft_revert
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.models import Change, Cluster
 from clusters.models.changes import ChangeStatus
 from dashboard.api import pool_schemas as schemas

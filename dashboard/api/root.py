@@ -13,7 +13,7 @@ from ninja.errors import AuthenticationError, ValidationError
 from ninja.openapi.schema import OpenAPISchema
 from ninja.operation import Operation
 
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from dashboard.api import findings, fleet, history, pools, reports, schemas
 from dashboard.api.auth import CHALLENGE, NEEDS_TOKEN, Token
 

@@ -14,7 +14,7 @@ from dashboard.displays.health import NEEDS_ATTENTION
 _HEALTH_RANK = {health: place for place, health in enumerate(Health)}
 
 
-class Agent(NamedTuple):
+class AgentHealth(NamedTuple):
     pk: int
     subject: str
     health: Health
@@ -23,7 +23,7 @@ class Agent(NamedTuple):
 @dataclass
 class ClusterLine:
     cluster: Cluster
-    agents: list[Agent] = field(default_factory=list)
+    agents: list[AgentHealth] = field(default_factory=list)
     findings: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -48,7 +48,7 @@ def cluster_lines(clusters: Iterable[Cluster]) -> list[ClusterLine]:
         "cluster", "pk", "namespace", "name", "judged_health"
     ):
         health = Health.UNKNOWN if owner in unknown else Health(judged)
-        lines[owner].agents.append(Agent(pk, f"{namespace}/{name}", health))
+        lines[owner].agents.append(AgentHealth(pk, f"{namespace}/{name}", health))
     findings = Finding.objects.open().unsilenced().filter(cluster__in=lines)
     for owner, severity, number in findings.values_list("cluster", "severity").annotate(Count("pk")):
         lines[owner].findings[severity] = number
@@ -67,3 +67,7 @@ def totals(lines: list[ClusterLine]) -> dict[str, int]:
         "down": sum(line.cluster.down_count for line in lines),
         "critical": sum(line.findings[Severity.CRITICAL] for line in lines),
     }
+
+
+# Its released name.
+Agent = AgentHealth

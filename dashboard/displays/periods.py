@@ -18,7 +18,7 @@ PERIODS = {
 
 def latest_moment(cluster: Cluster) -> datetime:
     """Now, or a dump's own time."""
-    return cluster.observed_at if cluster.observed_at and not cluster.is_live else timezone.now()
+    return cluster.observed_at if cluster.observed_at and not cluster.goes_stale else timezone.now()
 
 
 def earliest_moment(cluster: Cluster) -> datetime | None:

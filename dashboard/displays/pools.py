@@ -23,13 +23,13 @@ class PoolRow(NamedTuple):
     covering: int
 
 
-class Agent(NamedTuple):
+class PoolAgent(NamedTuple):
     daemonset: DaemonSet
     counts: Mapping[str, int]
 
 
 class Agents(NamedTuple):
-    shown: list[Agent]
+    shown: list[PoolAgent]
     total: int
     covering: int
     elsewhere: int
@@ -72,7 +72,7 @@ def pool_rows(page: Iterable[PoolSummary]) -> list[PoolRow]:
 
 def agents_on(pool: Pool) -> Agents:
     rows = pool.cluster.daemonsets.current().only("cluster", "namespace", "name", "pool_counts")
-    everyone = [Agent(row, row.pool_counts.get(pool.name, {})) for row in rows]
+    everyone = [PoolAgent(row, row.pool_counts.get(pool.name, {})) for row in rows]
     here = [agent for agent in everyone if _selects(agent.counts)]
     here.sort(key=lambda agent: (worst_first(agent.counts), agent.daemonset.subject))
     covering = sum(_covers(agent.counts) for agent in here)
@@ -102,3 +102,7 @@ def drift_of(pool: Pool) -> list[Drift]:
         ),
         *pool.drift(),
     ]
+
+
+# Its released name.
+Agent = PoolAgent

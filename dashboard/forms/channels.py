@@ -1,7 +1,7 @@
 from django import forms
 
 from clusters.analysis.vocabulary import Code
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.secrets import seal
 from dashboard.forms.audience import AUDIENCE_WIDGETS, require_clusters
 from dashboard.models import Channel

@@ -13,5 +13,5 @@ class ClusterSettingsForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if not self.instance.is_live:
+        if not self.instance.is_writable:
             del self.fields["allow_changes"], self.fields["require_approval"]

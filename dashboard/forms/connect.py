@@ -5,9 +5,9 @@ import msgspec
 from django import forms
 
 from clusters.connecting import NAME_LIMIT, check_name, differs
+from clusters.errors import InputError
 from clusters.kube.access import Access
 from clusters.kube.connection import Connection
-from clusters.kube.errors import InputError
 from clusters.kube.files import MEGABYTE, Upload
 from clusters.kube.kubeconfig import Kubeconfig, read_uploaded
 from clusters.models import Cluster

@@ -11,7 +11,7 @@ from django.http import QueryDict
 
 from clusters.changes.drafts import Draft
 from clusters.changes.workflow import REASON_LIMIT
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from dashboard.forms.rows import Rows
 
 _Base = TypeVar("_Base")

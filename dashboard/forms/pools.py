@@ -11,7 +11,7 @@ from clusters.changes.drafts import Draft
 from clusters.changes.inventory import Pool
 from clusters.kube.observation import Observation, Taint
 from clusters.models import Cluster
-from clusters.pools.marks import MarkEdit, Marks, uneven_labels, uneven_taints
+from clusters.pools.marks import LabelsAndTaints, MarkEdit, uneven_labels, uneven_taints
 from clusters.pools.providers.base import Field, Problem, Provider
 from clusters.pools.rules import REQUIRED, describe_problem
 from clusters.pools.spec import SIZE_FIELDS, TITLES, CloudProviderProfile, PoolSpec
@@ -46,7 +46,7 @@ class PoolEditor(Editor):
         self._base = base = self.opened_on(spec, PoolSpec, data)
         labels = {key: value for key, value in base.node_labels.items() if not self.provider.owns_label(key)}
         taints = tuple(taint for taint in base.node_taints if not self.provider.owns_taint(taint.key))
-        self._own = Marks(labels, taints)
+        self._own = LabelsAndTaints(labels, taints)
         self.locked = [line for line in base.marks.lines() if line not in self._own.lines()]
         self._taints, self._labels = TaintRows(taints, data), LabelRows(list(labels.items()), data)
         self._tags = TagRows(list(base.tags.items()), data)
@@ -110,7 +110,9 @@ class PoolEditor(Editor):
         )
 
     def make_draft(self) -> Draft:
-        marks = MarkEdit.between(self._own, Marks(dict(self._labels.items), tuple(self._taints.items)))
+        marks = MarkEdit.between(
+            self._own, LabelsAndTaints(dict(self._labels.items), tuple(self._taints.items))
+        )
         for text in self.cleaned_data.get("shed", ()) if self.is_bound else ():
             marks |= self._uneven[text]
         if self._pool:
@@ -136,9 +138,8 @@ class PoolEditor(Editor):
         tags = dict(self._tags.items)
         if "tags" in self._settable and tags != self._base.tags:
             current = self._pool.spec.tags if self._pool else {}
-            edited["tags"] = (
-                MarkEdit.between(Marks(self._base.tags), Marks(tags)).applied_to(Marks(current)).labels
-            )
+            edit = MarkEdit.between(LabelsAndTaints(self._base.tags), LabelsAndTaints(tags))
+            edited["tags"] = edit.applied_to(LabelsAndTaints(current)).labels
         return edited
 
     def _show(self, problem: Problem) -> None:

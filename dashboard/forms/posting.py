@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from django import forms
 from django.http import HttpRequest, QueryDict
 
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 
 
 def posted(request: HttpRequest) -> QueryDict | None:

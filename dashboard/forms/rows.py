@@ -8,7 +8,7 @@ from typing import ClassVar, Generic, NamedTuple, TypeVar
 from django.http import QueryDict
 
 from clusters.analysis.selectors import parse_int64
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.kube.observation import Taint, Toleration
 from clusters.pools.marks import slot
 from clusters.pools.syntax import EFFECTS, checked_label, checked_tag, checked_taint, quoted, split_taint

@@ -7,7 +7,7 @@ from django.db import models, transaction
 from django.urls import reverse
 from django.utils import timezone
 
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.models import Cluster
 from clusters.models.leases import Leased
 from dashboard.models.audience import Audience

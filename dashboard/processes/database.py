@@ -3,7 +3,7 @@
 from django.db import connection, connections
 from django.db.migrations.executor import MigrationExecutor
 
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 
 NOT_MIGRATED = "The database is not set up for this version of Everynode. Run `everynode migrate` first."
 _KEPT_SECONDS = 600

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from gunicorn.app.base import BaseApplication
 
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 
 THREADS = 8
 

@@ -22,7 +22,7 @@ _HEALTH_TONES = {Health.UNKNOWN: "warn", Health.STALLED: "bad", Health.DEGRADED:
 
 
 @dataclass(frozen=True)
-class Agent:
+class ReportedAgent:
     daemonset: DaemonSet
     health: Health
     period: Availability
@@ -48,7 +48,7 @@ class Contents:
     silenced: set[int]
     urgent: Section
     before_agents: list[Section]
-    agents: list[Agent]
+    agents: list[ReportedAgent]
     after_agents: list[Section]
     omitted_agents: int = 0
 
@@ -109,12 +109,16 @@ def gather(clusters: QuerySet[Cluster], start: datetime, end: datetime, name: st
     return Contents(name, scope, findings, silenced, urgent, before, _agents(scope), after)
 
 
-def _agents(scope: Scope) -> list[Agent]:
+def _agents(scope: Scope) -> list[ReportedAgent]:
     current = DaemonSet.objects.current().filter(cluster__in=scope.clusters)
     daemonsets = list(current.defer("definition", "revisions", "pool_counts").order_by("namespace", "name"))
     for daemonset in daemonsets:
         daemonset.cluster = scope.clusters[daemonset.cluster_id]
     periods = availabilities(daemonsets, scope.start, scope.end)
-    agents = [Agent(daemonset, daemonset.health, periods[daemonset.pk]) for daemonset in daemonsets]
+    agents = [ReportedAgent(daemonset, daemonset.health, periods[daemonset.pk]) for daemonset in daemonsets]
     rank = {health: place for place, health in enumerate(Health)}
     return sorted(agents, key=lambda agent: (rank[agent.health], -agent.gap, agent.period.healthy))
+
+
+# Its released name.
+Agent = ReportedAgent

@@ -9,7 +9,7 @@ from django.utils import timezone
 from clusters import documents
 from clusters.analysis.wording import listing
 from clusters.models import Finding, Node
-from dashboard.reports.contents import Agent, Contents
+from dashboard.reports.contents import Contents, ReportedAgent
 from dashboard.reports.links import link
 from dashboard.reports.outline import Section
 from dashboard.reports.plain import one_line
@@ -116,7 +116,7 @@ def _agent_lines(contents: Contents) -> Iterator[str]:
     yield "\nUnobserved time never counts as healthy." if contents.agents else "None was found."
 
 
-def _figures(agent: Agent) -> str:
+def _figures(agent: ReportedAgent) -> str:
     daemonset, period = agent.daemonset, agent.period
     covers = "Last covered" if agent.health == "unknown" else "Covers"
     now = f"{covers} {daemonset.covered:,} of {daemonset.eligible:,} nodes, with {daemonset.down:,} down."
@@ -156,7 +156,7 @@ def _finding_record(finding: Finding, cluster: str, silenced: bool) -> dict[str,
     }
 
 
-def _agent_record(agent: Agent) -> dict[str, object]:
+def _agent_record(agent: ReportedAgent) -> dict[str, object]:
     daemonset = agent.daemonset
     return {
         "record": "daemonset",

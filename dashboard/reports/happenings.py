@@ -158,7 +158,7 @@ def polling_gaps(scope: Scope) -> Section:
     entries = []
     for pk, cluster in scope.clusters.items():
         url = link("cluster", pk)
-        if not cluster.is_live:
+        if not cluster.goes_stale:
             taken = local_time(cluster.observed_at) if cluster.observed_at else "no known time"
             entries.append(Entry(cluster.name, url, f"An imported dump, as of {taken}", label="dump"))
         elif gaps.get(pk) or cluster.is_unknown:

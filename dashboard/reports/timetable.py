@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 
 CRON_FIELDS = 5
 

@@ -69,8 +69,8 @@ def polling_banner() -> dict[str, object]:
 def data_age(cluster: object, live: bool = False) -> dict[str, object]:
     """The age of one cluster's data or, given none, of the fleet's oldest."""
     clusters = [cluster] if isinstance(cluster, Cluster) else list(Cluster.objects.all())
-    observed = [(not each.is_live, each.observed_at, each) for each in clusters if each.observed_at]
+    observed = [(not each.goes_stale, each.observed_at, each) for each in clusters if each.observed_at]
     oldest = min(observed, key=lambda row: row[:2])[2] if observed else None
     unknown = sum(each.is_unknown for each in clusters)
-    tone = "warn" if unknown else "ok" if oldest and oldest.is_live else "quiet"
+    tone = "warn" if unknown else "ok" if oldest and oldest.goes_stale else "quiet"
     return {"oldest": oldest, "several": len(clusters) > 1, "unknown": unknown, "tone": tone, "live": live}

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 from clusters.changes import workflow
 from clusters.changes.documents import change_document
 from clusters.changes.reverting import draft_revert
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.models import Change
 from dashboard.displays import changes as display
 from dashboard.forms.filters import ChangeFilters

@@ -4,8 +4,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from clusters.connecting import open_api
+from clusters.errors import ClusterError
 from clusters.kube.access import Access, check_access
-from clusters.kube.errors import ClusterError
 from clusters.models import Cluster
 from clusters.recording.recorder import rejudge
 from dashboard.forms.cluster_settings import ClusterSettingsForm

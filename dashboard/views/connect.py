@@ -11,10 +11,10 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
 from clusters.connecting import connect
+from clusters.errors import ClusterError, InputError
 from clusters.kube.access import check_access
 from clusters.kube.api import KubeApi
 from clusters.kube.connection import IN_CLUSTER_NAME, in_cluster, runs_in_cluster
-from clusters.kube.errors import ClusterError, InputError
 from clusters.kube.kubeconfig import EXPORT_COMMAND
 from clusters.models import Cluster
 from clusters.secrets import LostKeyError, seal, unseal

@@ -9,7 +9,7 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from clusters.changes import workflow
 from clusters.changes.drafts import Draft
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.models import Change
 from dashboard.forms.editor import Editor
 

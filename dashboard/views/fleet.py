@@ -56,7 +56,7 @@ def _leading_findings(findings: FindingQuerySet) -> dict[str, object]:
 @require_POST
 def poll_now(request: HttpRequest, pk: int) -> HttpResponse:
     cluster = get_object_or_404(Cluster, pk=pk)
-    if cluster.is_live:
+    if cluster.is_polled:
         request_poll(cluster)
     else:
         messages.warning(request, "An imported dump cannot be polled. Upload a newer one instead.")

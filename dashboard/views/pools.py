@@ -6,7 +6,7 @@ from django.views.decorators.http import require_POST
 
 from clusters.changes import drafts
 from clusters.changes.inventory import find_pool, pool_summaries
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.models import AzureLink, Cluster
 from clusters.recording.recorder import rejudge
 from dashboard.displays import pools as display

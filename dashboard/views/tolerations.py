@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 
 from clusters.analysis.selectors import parse_int64
 from clusters.changes import drafts
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.models import Cluster, DaemonSet
 from clusters.pools.syntax import parse_taint
 from clusters.pools.tolerations import describe_toleration

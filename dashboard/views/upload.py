@@ -3,8 +3,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from clusters.connecting import describe_import, import_dump
+from clusters.errors import InputError
 from clusters.kube.dump import DUMP_COMMAND, VERSION_COMMAND
-from clusters.kube.errors import InputError
 from dashboard.forms.upload import DumpForm
 from dashboard.roles import Role, requires
 

@@ -7,7 +7,7 @@ from typing import Any
 from clusters.analysis.vocabulary import State
 from clusters.analysis.wording import listing, printable
 from clusters.documents import explain_daemonset
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.management.base import EverynodeCommand
 from clusters.models import Cluster, DaemonSet
 

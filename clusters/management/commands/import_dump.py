@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from clusters.connecting import describe_import, import_dump
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.management.base import EverynodeCommand
 
 

@@ -4,8 +4,8 @@ from typing import Any
 from django.db import transaction
 
 from clusters.connecting import connect
+from clusters.errors import InputError
 from clusters.kube.connection import IN_CLUSTER_NAME, Connection, in_cluster
-from clusters.kube.errors import InputError
 from clusters.kube.kubeconfig import find_files, read_files
 from clusters.management.base import EverynodeCommand
 from clusters.models import Cluster

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from clusters.analysis.wording import count
-from clusters.kube.errors import ClusterError, InputError
+from clusters.errors import ClusterError, InputError
 from clusters.management.base import BAD_INPUT, EverynodeCommand
 from clusters.models import Cluster
 from clusters.polling import poll
@@ -17,7 +17,7 @@ class Command(EverynodeCommand):
         parser.add_argument("names", nargs="*", metavar="CLUSTER", help="Default: all but imported dumps.")
 
     def handle(self, *args: Any, names: list[str], **options: Any) -> None:
-        clusters = [Cluster.objects.named(name) for name in names] or list(Cluster.objects.live())
+        clusters = [Cluster.objects.named(name) for name in names] or list(Cluster.objects.polled())
         if not clusters:
             self.stderr.write("No cluster is connected. Add one with import_kubeconfig.")
         failures = []

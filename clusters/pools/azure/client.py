@@ -12,7 +12,7 @@ from azure.mgmt.core import ARMPipelineClient
 from azure.mgmt.core.exceptions import ARMErrorFormat
 from azure.mgmt.core.policies import ARMChallengeAuthenticationPolicy
 
-from clusters.kube.errors import ClusterError
+from clusters.errors import ClusterError
 from clusters.kube.observation import Value
 from clusters.kube.wire import Json
 from clusters.pools.azure.errors import ThrottledError

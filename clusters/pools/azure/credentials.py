@@ -4,7 +4,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from clusters.kube.errors import ClusterError
+from clusters.errors import ClusterError
 from clusters.kube.observation import Value
 
 if TYPE_CHECKING:

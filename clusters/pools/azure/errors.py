@@ -1,4 +1,4 @@
-from clusters.kube.errors import ClusterError
+from clusters.errors import ClusterError
 
 
 class ThrottledError(ClusterError):

@@ -1,6 +1,6 @@
 """One module for each provider. A new Azure API needs a module and an entry here."""
 
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.pools.providers.aks import Aks
 from clusters.pools.providers.arc import Arc
 from clusters.pools.providers.azure import RESOURCE_ID, AzureProvider

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from clusters.analysis.taints import NO_SCHEDULE, PREFER_NO_SCHEDULE
 from clusters.kube.observation import Node, Taint
 from clusters.kube.wire import Json
-from clusters.pools.marks import MarkEdit, Marks
+from clusters.pools.marks import LabelsAndTaints, MarkEdit
 from clusters.pools.providers.azure import COMMON_FIELDS, AzureProvider
 from clusters.pools.providers.base import Access, Field, Problem, Reach
 from clusters.pools.spec import SIZE_FIELDS, PoolSpec, PoolStatus, changed_fields
@@ -63,7 +63,7 @@ class Aks(AzureProvider):
             error=error.get("message") or "",
         )
 
-    def new_node(self, spec: PoolSpec, members: Sequence[Node], cluster: Sequence[Node]) -> Marks:
+    def new_node(self, spec: PoolSpec, members: Sequence[Node], cluster: Sequence[Node]) -> LabelsAndTaints:
         marks = super().new_node(spec, members, cluster)
         usual = {
             "agentpool": spec.name,
@@ -76,7 +76,7 @@ class Aks(AzureProvider):
         if _NVIDIA_SIZE.match(spec.vm_size):
             usual |= {"accelerator": "nvidia", _PREFIX + "accelerator": "nvidia"}
         labels = usual | marks.labels | {_PREFIX + "mode": spec.mode.lower()}
-        marks = Marks(labels, marks.taints)
+        marks = LabelsAndTaints(labels, marks.taints)
         return _SPOT.applied_to(marks) if spec.priority == "Spot" else marks
 
     def problems(

@@ -11,7 +11,7 @@ import msgspec
 from clusters.kube.observation import Node, Taint
 from clusters.kube.pool_names import ARC_POOL_LABEL
 from clusters.kube.wire import Json
-from clusters.pools.marks import Marks
+from clusters.pools.marks import LabelsAndTaints
 from clusters.pools.providers.base import Access, Field, Problem, Provider
 from clusters.pools.spec import PoolSpec, PoolStatus, changed_fields
 from clusters.pools.syntax import split_taint
@@ -102,7 +102,7 @@ class AzureProvider(Provider):
         if before is None and after and after.name and not re.fullmatch(self.name_pattern, after.name):
             yield Problem("name", f"Must be {self.name_rule}.")
 
-    def new_node(self, spec: PoolSpec, members: Sequence[Node], cluster: Sequence[Node]) -> Marks:
+    def new_node(self, spec: PoolSpec, members: Sequence[Node], cluster: Sequence[Node]) -> LabelsAndTaints:
         system, arch = spec.os_type.lower() or "linux", "arm64" if _ARM_SIZE.match(spec.vm_size) else "amd64"
         labels = {
             **{f"{prefix}kubernetes.io/os": system for prefix in ("", "beta.")},
@@ -110,10 +110,10 @@ class AzureProvider(Provider):
             "node.kubernetes.io/instance-type": spec.vm_size,
         }
         # What real nodes carry beats what can be worked out from the spec.
-        for key, value in Marks.shared_by(members or cluster).labels.items():
+        for key, value in LabelsAndTaints.shared_by(members or cluster).labels.items():
             if self.owns_label(key) if members else key.startswith(_CLUSTER_WIDE_LABELS):
                 labels[key] = value
-        return Marks(labels | spec.node_labels, spec.node_taints)
+        return LabelsAndTaints(labels | spec.node_labels, spec.node_taints)
 
     def read(self, resource_id: str, raw: Json) -> PoolSpec:
         properties = raw.get("properties") or {}

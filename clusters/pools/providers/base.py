@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import ClassVar
 
 from clusters.kube.observation import Node, Value
-from clusters.pools.marks import Marks
+from clusters.pools.marks import LabelsAndTaints
 from clusters.pools.spec import PoolSpec
 
 
@@ -62,7 +62,7 @@ class Provider:
     def owns_taint(self, key: str) -> bool:
         raise NotImplementedError
 
-    def new_node(self, spec: PoolSpec, members: Sequence[Node], cluster: Sequence[Node]) -> Marks:
+    def new_node(self, spec: PoolSpec, members: Sequence[Node], cluster: Sequence[Node]) -> LabelsAndTaints:
         """The labels and taints of a node made from the spec, with those that the platform adds."""
         return spec.marks
 

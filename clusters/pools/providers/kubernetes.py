@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from clusters.analysis.nodes import zone_of
 from clusters.kube.observation import Node
 from clusters.kube.pool_names import POOL_LABELS
-from clusters.pools.marks import Marks
+from clusters.pools.marks import LabelsAndTaints
 from clusters.pools.providers.base import Access, Field, Provider
 from clusters.pools.spec import PoolSpec
 
@@ -54,7 +54,7 @@ class Kubernetes(Provider):
 
 
 def spec_from_nodes(name: str, nodes: Sequence[Node]) -> PoolSpec:
-    shared = Marks.shared_by(nodes)
+    shared = LabelsAndTaints.shared_by(nodes)
     zones = set(map(zone_of, nodes))
     return PoolSpec(
         name,

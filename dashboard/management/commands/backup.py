@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.db import connection
 
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.management.base import EverynodeCommand
 
 

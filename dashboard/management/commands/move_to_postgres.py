@@ -7,7 +7,7 @@ from django.core.management import call_command
 from django.core.management.color import no_style
 from django.db import connection, connections, models, transaction
 
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.management.base import EverynodeCommand
 from clusters.models import Cluster
 from dashboard import environment

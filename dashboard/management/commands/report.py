@@ -7,7 +7,7 @@ from django.core.management.base import CommandError
 from django.utils import timezone
 
 from clusters.analysis.vocabulary import Severity
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.management.base import EverynodeCommand
 from clusters.models import Cluster
 from dashboard.reports import formats

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.conf import settings
 
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.management.base import EverynodeCommand
 from clusters.secrets import reseal_all
 from dashboard import environment

@@ -33,7 +33,7 @@ def problem_of(row: Finding | Alert) -> Problem:
 
 def known_until(cluster: Cluster, code: str, now: datetime) -> datetime | None:
     """Up to when we know whether such a finding is open; None while the cluster's findings are stale."""
-    if code == Code.CLUSTER_UNREACHABLE or not cluster.is_live:
+    if code == Code.CLUSTER_UNREACHABLE or not cluster.goes_stale:
         return now
     return None if cluster.is_unknown else cluster.recorded_at
 

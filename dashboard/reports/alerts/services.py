@@ -8,7 +8,7 @@ from django.conf import settings
 from django.utils.text import Truncator
 
 from clusters.analysis.vocabulary import Severity
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 from clusters.secrets import unseal
 from dashboard.models import Notification
 from dashboard.reports.alerts.messages import chat_body

@@ -1,0 +1,123 @@
+"""An Observation, indexed the way that the rules look things up."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+
+from clusters.analysis.nodes import GRACE, liveness
+from clusters.analysis.policy import Policy
+from clusters.analysis.verdicts import RecentHistory
+from clusters.kube.observation import DaemonSet, Event, Node, Observation, Pod, Revision
+from clusters.kube.pool_names import pool_of
+
+LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
+# Events and objects are stamped to the second, by different components.
+_CLOCK_SLACK = timedelta(seconds=5)
+
+
+def latest(*times: datetime | None) -> datetime:
+    return max(filter(None, times), default=LONG_AGO)
+
+
+class ClusterIndex:
+    def __init__(
+        self, observation: Observation, policy: Policy, memory: RecentHistory, previous: Observation | None
+    ) -> None:
+        self.observation = observation
+        self.policy = policy
+        self.memory = memory
+        self.now = observation.cluster_time
+        self.nodes = {node.name: node for node in sorted(observation.nodes, key=lambda node: node.name)}
+        joined = set(memory.joined)
+        self.liveness = {
+            name: liveness(node, self.now, node.uid in joined) for name, node in self.nodes.items()
+        }
+        pools = ((name, pool_of(node, policy.pool_label)) for name, node in self.nodes.items())
+        self.pools = {name: pool for name, pool in pools if pool}
+
+        self.pods: dict[str, dict[str, list[Pod]]] = defaultdict(dict)
+        for pod in observation.pods:
+            finished = pod.gone_by is not None and pod.phase in ("Failed", "Succeeded")
+            if pod.node_name in self.nodes and not finished:
+                self.pods[pod.owner_uid].setdefault(pod.node_name, []).append(pod)
+        self.revisions: dict[str, list[Revision]] = defaultdict(list)
+        for revision in sorted(observation.revisions, key=lambda revision: -revision.number):
+            self.revisions[revision.owner_uid].append(revision)
+        self._events: dict[str, list[Event]] = defaultdict(list)
+        for event in sorted(observation.events, key=lambda event: latest(event.last_seen_at), reverse=True):
+            self._events[event.object_uid].append(event)
+
+        # The nodes and DaemonSets seen so lately that a pod missing now must have just gone.
+        self.watched: set[str] = set()
+        if previous and self.now - previous.cluster_time < GRACE and "pods" not in previous.missing:
+            self.watched = {node.uid for node in previous.nodes} | {ds.uid for ds in previous.daemonsets}
+
+    def last_event(self, uid: str, reasons: Iterable[str]) -> Event | None:
+        return next((event for event in self._events.get(uid, ()) if event.reason in reasons), None)
+
+
+class IndexedDaemonSet:
+    """One DaemonSet in a ClusterIndex, with its pods and revisions."""
+
+    def __init__(self, daemonset: DaemonSet, index: ClusterIndex) -> None:
+        self.daemonset = daemonset
+        self.index = index
+        self.pods = index.pods[daemonset.uid]
+        self.revisions = tuple(index.revisions[daemonset.uid])
+        self.min_ready = timedelta(seconds=daemonset.min_ready_seconds)
+        self.grace = GRACE + self.min_ready
+        current = self.revisions[0] if self.revisions else None
+        self.current_hash = current.hash if current else self._infer_hash()
+        self.revised_at = latest(
+            daemonset.created_at,
+            current.created_at if current else None,
+            index.memory.revised_at.get(daemonset.uid),
+        )
+        self.failed_create = index.last_event(daemonset.uid, ("FailedCreate",))
+        self.refused_at = self._refused_at()
+
+    def all_pods(self) -> Iterable[Pod]:
+        return (pod for pods in self.pods.values() for pod in pods)
+
+    def is_updated(self, pod: Pod) -> bool:
+        if pod.revision_hash == self.current_hash:
+            return True
+        own, wanted = pod.template_generation, self.daemonset.template_generation
+        # Lists are read at different moments, so a pod can be newer than the DaemonSet that we hold.
+        return bool(own and wanted) and (len(own), own) >= (len(wanted), wanted)
+
+    def has_been_ready_long_enough(self, pod: Pod) -> bool:
+        if not pod.ready or not self.min_ready:
+            return pod.ready
+        return pod.ready_changed_at is not None and self.index.now - pod.ready_changed_at >= self.min_ready
+
+    def is_available(self, pod: Pod) -> bool:
+        return pod.gone_by is None and self.has_been_ready_long_enough(pod)
+
+    def podless_key(self, node: Node) -> str:
+        return f"{self.daemonset.uid}/{node.uid}"
+
+    def podless_since(self, node: Node) -> datetime:
+        """When a node that has no pod was first seen without one; LONG_AGO if nobody saw it go."""
+        index = self.index
+        saw_it_go = node.uid in index.watched and self.daemonset.uid in index.watched
+        return index.memory.podless_since.get(self.podless_key(node), index.now if saw_it_go else LONG_AGO)
+
+    @property
+    def scene(self) -> ClusterIndex:
+        """The released name of `index`."""
+        return self.index
+
+    def _infer_hash(self) -> str | None:
+        """Without ControllerRevisions, the newest pod of the current template shows the current hash."""
+        wanted = self.daemonset.template_generation
+        pods = [pod for pod in self.all_pods() if not wanted or pod.template_generation in ("", wanted)]
+        return max(pods, key=lambda pod: latest(pod.created_at)).revision_hash if pods else None
+
+    def _refused_at(self) -> datetime | None:
+        """When a pod was last refused, unless a new template or a new pod has overtaken that."""
+        if self.failed_create is None:
+            return None
+        refused_at = self.failed_create.last_seen_at or self.index.now
+        overtaken_at = latest(self.revised_at, *(pod.created_at for pod in self.all_pods()))
+        return refused_at if refused_at + _CLOCK_SLACK >= overtaken_at else None
