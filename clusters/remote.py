@@ -1,0 +1,122 @@
+"""Calls another Everynode's API, for the commands that take `--server URL`. It needs no database."""
+
+import os
+import ssl
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+
+from clusters.kube.errors import InputError
+
+TOKEN_VARIABLE = "EVERYNODE_TOKEN"
+SERVER_HELP = f"Ask the Everynode at this address, with the API token in {TOKEN_VARIABLE}."
+CONNECT_SECONDS = 10
+ANSWER_SECONDS = 120
+
+
+class ServerError(InputError):
+    """The server refused, or gave no usable answer. `status` is 0 if there was no answer at all."""
+
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Server:
+    """Paths are relative to /api/v1/, and answers are decoded JSON."""
+
+    def __init__(self, url: str) -> None:
+        self.url = _checked_url(url)
+        self._token = _token()
+
+    def get(self, path: str, **query: Any) -> Any:
+        return self.request("GET", path, query=query)
+
+    def post(self, path: str, body: object, **query: Any) -> Any:
+        return self.request("POST", path, msgspec.json.encode(body), query)
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None = None,
+        query: dict[str, Any] | None = None,
+        headers: dict[str, str] | None = None,
+    ) -> Any:
+        # Imported here, since most commands never call a server.
+        import requests
+
+        def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
+            request.headers["Authorization"] = f"Bearer {self._token}"
+            return request
+
+        try:
+            answer = requests.request(
+                method,
+                f"{self.url}/api/v1/{path}",
+                params=query,
+                data=body,
+                headers={"Content-Type": "application/json", "User-Agent": "everynode"} | (headers or {}),
+                # As a plain header, the token would be replaced by any entry in ~/.netrc.
+                auth=sign,
+                timeout=(CONNECT_SECONDS, ANSWER_SECONDS),
+                allow_redirects=False,
+                verify=ssl.get_default_verify_paths().cafile or True,
+            )
+        except requests.exceptions.SSLError:
+            raise ServerError(
+                f"No trusted TLS connection could be made to {self.url}. "
+                "For a private certificate authority, set SSL_CERT_FILE."
+            ) from None
+        except requests.Timeout:
+            raise ServerError(f"{self.url} did not answer in time.") from None
+        except OSError:
+            raise ServerError(f"{self.url} could not be reached, or broke off its answer.") from None
+        return self._decoded(answer.status_code, answer.content, answer.headers.get("Location", ""))
+
+    def _decoded(self, status: int, content: bytes, location: str) -> Any:
+        if 300 <= status < 400:
+            target = location.partition("?")[0]
+            raise ServerError(f"{self.url} redirects to {target}. Give --server the final address.", status)
+        if status == 401:
+            raise ServerError(f"{self.url} does not accept the token in {TOKEN_VARIABLE}.", status)
+        if status == 204:
+            return None
+        try:
+            document = msgspec.json.decode(content)
+        except (msgspec.DecodeError, UnicodeError):
+            message = f"{self.url} answered with status {status}, and not as Everynode's API does."
+            raise ServerError(message, status) from None
+        if status >= 400:
+            detail = document.get("detail") if isinstance(document, dict) else None
+            raise ServerError(f"{self.url} refused: {detail or f'status {status}'}", status)
+        return document
+
+
+def _checked_url(url: str) -> str:
+    refusal = InputError("--server takes an address such as https://everynode.example.com, with no password.")
+    try:
+        parts = urlsplit(url.strip())
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        raise refusal from None
+    if not is_valid or "@" in parts.netloc or parts.query or parts.fragment:
+        raise refusal
+    return parts.geturl().rstrip("/").removesuffix("/api/v1")
+
+
+def _token() -> str:
+    token = os.environ.get(TOKEN_VARIABLE, "")
+    if path := os.environ.get(f"{TOKEN_VARIABLE}_FILE"):
+        try:
+            token = Path(path).read_text(encoding="utf-8-sig")
+        except (OSError, UnicodeError):
+            raise InputError(f"{TOKEN_VARIABLE}_FILE: {path} cannot be read as UTF-8 text.") from None
+    token = token.strip()
+    if not token:
+        raise InputError(f"--server needs an API token in the environment variable {TOKEN_VARIABLE}.")
+    if not (token.isascii() and token.isprintable()):
+        raise InputError(f"{TOKEN_VARIABLE} holds characters that no token has. Copy it again.")
+    return token
