@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from clusters.kube.errors import InputError
+from clusters.errors import InputError
 
 TOKEN_VARIABLE = "EVERYNODE_TOKEN"
 SERVER_HELP = f"Ask the Everynode at this address, with the API token in {TOKEN_VARIABLE}."
