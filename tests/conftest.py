@@ -1,8 +1,10 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from django.contrib.auth.models import Group
+from django.db import connection
 from django.test import Client
 from hypothesis import settings
 
@@ -44,6 +46,15 @@ def pytest_runtest_makereport():
         # pytest groups skips by their place, so this makes one line for each missing tool.
         report.longrepr = (str(Path(__file__).parent), None, report.longrepr[2])
     return report
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb(django_db_keepdb, django_db_modify_db_settings, migrated_folder):
+    """On SQLite, pytest-django is handed a copy of a migrated database, and told to keep it."""
+    if connection.vendor != "sqlite":
+        return django_db_keepdb
+    shutil.copy(migrated_folder / "everynode.sqlite3", connection.settings_dict["TEST"]["NAME"])
+    return True
 
 
 def _logged_in(user):

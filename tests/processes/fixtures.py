@@ -3,6 +3,7 @@ import shutil
 import pytest
 from django.conf import settings
 
+from tests import templates
 from tests.processes.server import Server
 from tests.processes.services import Postgres, Redis
 
@@ -26,10 +27,9 @@ def embedded_server(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def migrated_folder(tmp_path_factory):
-    template = Server(tmp_path_factory.mktemp("migrated"))
-    template.run("migrate")
-    return template.data_dir
+def migrated_folder():
+    """A data folder after `migrate`. Copy it, and never change it."""
+    return templates.migrated_folder()
 
 
 @pytest.fixture

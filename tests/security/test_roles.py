@@ -1,23 +1,38 @@
 """Walks every route, the admin site's included, as nobody, a viewer, an operator and an admin."""
 
+import re
+
 import pytest
 from django.contrib.auth.models import Permission
 from django.test import Client
 
-from dashboard.roles import Role
+from dashboard.api.root import openapi_document
+from dashboard.roles import Role, set_role
+from tests.api.fixtures import Caller
+from tests.security import role_table
 from tests.security.routes import all_routes
 
 pytestmark = pytest.mark.django_db
 
-PUBLIC = {"/login/", "/logout/", "/setup/<str:token>/", "/oidc/login/", "/oidc/callback/", "/admin/login/"}
+WRITTEN = {row.path: row for row in role_table.PAGE_ROWS}
+PUBLIC = {path for path, row in WRITTEN.items() if row.who == role_table.PUBLIC}
 ROUTES = [route for route in all_routes() if route.pattern not in PUBLIC]
 PAGES = [route for route in ROUTES if not route.takes_a_token]
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 ABSENT = 987654
+NO_SUCH_ENDPOINT = "/^api/"
+ADD_A_ROW = "Each route needs one row in a file of tests/security/roles/"
 
 
 def needed_role(route):
-    return Role.ADMIN if route.pattern.startswith("/admin/") else route.declared_role
+    if route.pattern.startswith("/admin/"):
+        return Role.ADMIN
+    assert route.pattern in WRITTEN, ADD_A_ROW
+    return WRITTEN[route.pattern].role
+
+
+def without_arguments(path):
+    return re.sub(r"<[^>]+>|\{\w+\}", "*", path)
 
 
 @pytest.fixture
@@ -27,7 +42,37 @@ def clients(viewer_client, operator_client, admin_client):
 
 def test_the_walk_finds_the_routes_and_each_declares_a_role():
     assert {route.pattern for route in all_routes()} >= PUBLIC | {"/password/", "/admin/auth/user/add/"}
-    assert [route.pattern for route in PAGES if not needed_role(route)] == []
+    own_pages = [route for route in PAGES if not route.pattern.startswith("/admin/")]
+    assert [route.pattern for route in own_pages if not route.declared_role] == []
+
+
+def test_the_table_has_exactly_the_pages():
+    own_pages = {route.pattern for route in PAGES if not route.pattern.startswith("/admin/")}
+    assert sorted(row.path for row in role_table.PAGE_ROWS) == sorted(own_pages | PUBLIC), ADD_A_ROW
+
+
+def test_the_table_has_exactly_the_endpoints():
+    routed = {route.pattern for route in ROUTES if route.takes_a_token} - {NO_SUCH_ENDPOINT}
+    written_paths = {without_arguments(row.path) for row in role_table.ENDPOINT_ROWS}
+    assert written_paths == set(map(without_arguments, routed)), ADD_A_ROW
+
+    paths = openapi_document()["paths"]
+    documented = {(method.upper(), path) for path in paths for method in paths[path]}
+    assert documented <= {(row.method, row.path) for row in role_table.ENDPOINT_ROWS}, ADD_A_ROW
+
+
+@pytest.mark.parametrize("role", Role, ids=lambda role: role.name.lower())
+def test_an_endpoint_is_refused_to_exactly_those_below_its_role(django_user_model, role):
+    user = django_user_model.objects.create_user("caller")
+    set_role(user, role)
+    client = Caller(user).client
+    for row in role_table.ENDPOINT_ROWS:
+        address = re.sub(r"\{\w+\}|<[^>]+>", str(ABSENT), row.path)
+        status = client.generic(row.method, address, "{}", "application/json").status_code
+        if row.admits(role):
+            assert status not in (401, 403, 405), row
+        else:
+            assert status in (401, 403), row
 
 
 def test_every_page_sends_a_stranger_to_log_in(client):

@@ -10,13 +10,10 @@ from cryptography.fernet import Fernet
 
 from tests.processes.server import Server
 from tests.tools import program
+from tests.upgrade.comparing import assert_kept, stored_rows
 from tests.upgrade.save_release import RELEASES, TOKEN_FILE
 
 ARCHIVES = sorted(RELEASES.glob("*.tar.xz"))
-OWN_TABLES = """
-select name from sqlite_master
-where type = 'table' and (name like 'clusters%' or name like 'dashboard%' or name like 'auth_user%')
-"""
 UNSEAL_ALL = """
 import json
 from clusters.secrets import sealed_columns, unseal
@@ -61,14 +58,9 @@ def assert_usable(server, token_folder):
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name)
 def test_each_release_opens_whole(embedded_server, archive):
     install(embedded_server, archive)
-    tables = embedded_server.sql(OWN_TABLES)
-
-    def counts():
-        return {name: embedded_server.sql(f"select count(*) from {name}") for (name,) in tables}
-
-    before = counts()
+    before = stored_rows(embedded_server)
     embedded_server.run("migrate")
-    assert counts() == before
+    assert_kept(before, stored_rows(embedded_server))
     assert_usable(embedded_server, embedded_server.data_dir)
 
 
