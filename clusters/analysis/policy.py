@@ -16,6 +16,8 @@ class RequiredAgent(Value, frozen=True):
     # In kubectl's -l syntax. Empty is every node.
     node_selector: str = ""
     waivers: tuple[Waiver, ...] = ()
+    # Whether its selector is known to match no node in any of its clusters, and this one is to say so.
+    matches_nothing: bool = False
 
 
 class DeclaredPool(Value, frozen=True):
@@ -35,3 +37,5 @@ class Policy(Value, frozen=True):
     pool_label: str = ""
     required: tuple[RequiredAgent, ...] = ()
     pools: tuple[DeclaredPool, ...] = ()
+    # What suggested commands give as --context.
+    context: str = ""

@@ -86,6 +86,8 @@ class Node(Value, frozen=True):
     cordoned: bool = False
     deleting: bool = False
     max_pods: int | None = None
+    # Why only its name and labels are known, if that is so.
+    unreadable: str = ""
 
 
 class DaemonSetStatus(msgspec.Struct, frozen=True, gc=False, rename="camel"):
@@ -111,7 +113,7 @@ class DaemonSet(Value, frozen=True):
     # What current pods carry in their pod-template-generation label; not `generation`.
     template_generation: str = ""
     deleting: bool = False
-    # "Helm", "Argo CD", "Flux" or "": a tool that would undo an edit.
+    # A name from `clusters.kube.managers`, or "": who would undo an edit.
     managed_by: str = ""
     scheduling: Scheduling = Scheduling()
     strategy: str = "RollingUpdate"
@@ -125,6 +127,10 @@ class DaemonSet(Value, frozen=True):
     runtime_class: str = ""
     priority_class: str = ""
     status: DaemonSetStatus = DaemonSetStatus()
+    # The manager's own object, such as "HelmRelease flux-system/logs".
+    managed_from: str = ""
+    # Why it cannot be judged, if that is so.
+    unreadable: str = ""
 
     @property
     def subject(self) -> str:
@@ -173,6 +179,8 @@ class Pod(Value, frozen=True):
     unscheduled_message: str = ""
     # Init containers first. One that is ready and has never restarted is left out: it explains nothing.
     containers: tuple[Container, ...] = ()
+    # Why its status is not known, if that is so.
+    unreadable: str = ""
 
 
 class Revision(Value, frozen=True):
@@ -199,6 +207,10 @@ class Namespace(Value, frozen=True):
     name: str
     # The scheduler.alpha.kubernetes.io/node-selector annotation.
     node_selector: dict[str, str] = {}
+    # The openshift.io/node-selector annotation. An empty one overrides the cluster's default, unlike None.
+    project_selector: dict[str, str] | None = None
+    # Whether it bears OpenShift's marks.
+    is_project: bool = False
 
 
 class RuntimeClass(Value, frozen=True):
@@ -208,6 +220,7 @@ class RuntimeClass(Value, frozen=True):
     managed_by: str = ""
     node_selector: dict[str, str] = {}
     tolerations: tuple[Toleration, ...] = ()
+    managed_from: str = ""
 
 
 class Observation(Value, frozen=True):

@@ -6,6 +6,8 @@ from sys import intern
 import msgspec
 
 from clusters.kube import wire
+from clusters.kube.bounds import CONDITIONS_KEPT, as_name, bounded, seconds
+from clusters.kube.managers import manager_of
 from clusters.kube.observation import (
     Condition,
     Container,
@@ -24,6 +26,7 @@ from clusters.kube.pool_names import POOL_ANNOTATIONS
 MESSAGE_LIMIT = 500
 _TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 _NAMESPACE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
+_PROJECT_SELECTOR = "openshift.io/node-selector"
 # The API server writes a count in its shortest form: 1000 pods are "1k".
 _COUNT = re.compile(r"([0-9]{1,6})(k|Ki)?")
 _COUNT_UNITS = {None: 1, "k": 1000, "Ki": 1024}
@@ -34,19 +37,27 @@ _REVISION_DATA = msgspec.json.Decoder(wire.RevisionData | None, strict=False)
 
 def node(source: wire.Node, api_version: str) -> Node:
     meta = source.metadata
-    return Node(
+    annotations = {key: as_name(meta.annotations[key]) for key in POOL_ANNOTATIONS if key in meta.annotations}
+    kept = Node(
         uid=meta.key,
         name=intern(meta.name),
         created_at=meta.creation_timestamp,
         labels={intern(key): intern(value) for key, value in sorted(meta.labels.items())},
-        annotations={key: meta.annotations[key] for key in POOL_ANNOTATIONS if key in meta.annotations},
+        annotations=annotations,
         taints=source.spec.taints,
-        conditions=tuple(map(_condition, source.status.conditions)),
+        conditions=_conditions(source.status.conditions),
         info=source.status.node_info,
         cordoned=source.spec.unschedulable,
         deleting=meta.deletion_timestamp is not None,
         max_pods=parse_count(str(source.status.allocatable.pods)),
+        unreadable=meta.unreadable,
     )
+    return bounded(kept)
+
+
+def _conditions(conditions: tuple[Condition, ...]) -> tuple[Condition, ...]:
+    kept = [each for place, each in enumerate(conditions) if place < CONDITIONS_KEPT or each.type == "Ready"]
+    return tuple(map(_condition, kept[: CONDITIONS_KEPT + 1]))
 
 
 def _condition(source: Condition) -> Condition:
@@ -64,7 +75,15 @@ def parse_count(quantity: str) -> int | None:
 def daemonset(source: wire.DaemonSet, api_version: str) -> DaemonSet:
     meta, spec, template = source.metadata, source.spec, source.spec.template.spec
     default_strategy = "OnDelete" if api_version == "extensions/v1beta1" else "RollingUpdate"
-    return DaemonSet(
+    strategy = spec.update_strategy.type or default_strategy
+    unavailable = _budget(spec.update_strategy.rolling_update.max_unavailable)
+    surge = _budget(spec.update_strategy.rolling_update.max_surge)
+    unreadable = meta.unreadable
+    # Under OnDelete the budget means nothing, and an API server does not check it.
+    if strategy != "OnDelete" and None in (unavailable, surge):
+        unreadable = "its maxUnavailable or maxSurge is negative, or is not a number or a percentage"
+    manager = manager_of(meta, _images(template))
+    kept = DaemonSet(
         uid=meta.key,
         namespace=meta.namespace or "default",
         name=meta.name,
@@ -73,7 +92,7 @@ def daemonset(source: wire.DaemonSet, api_version: str) -> DaemonSet:
         generation=meta.generation,
         template_generation=str(spec.template_generation or meta.annotations.get(_TEMPLATE_GENERATION, "")),
         deleting=meta.deletion_timestamp is not None,
-        managed_by=_manager(meta),
+        managed_by=manager.name,
         scheduling=Scheduling(
             node_name=template.node_name,
             node_selector=dict(sorted(template.node_selector.items())),
@@ -81,23 +100,26 @@ def daemonset(source: wire.DaemonSet, api_version: str) -> DaemonSet:
             tolerations=template.tolerations,
             host_network=template.host_network,
         ),
-        strategy=spec.update_strategy.type or default_strategy,
-        max_unavailable=_budget(spec.update_strategy.rolling_update.max_unavailable),
-        max_surge=_budget(spec.update_strategy.rolling_update.max_surge),
-        min_ready_seconds=spec.min_ready_seconds,
-        termination_grace_seconds=template.termination_grace_period_seconds,
+        strategy=strategy,
+        max_unavailable=1 if unavailable is None else unavailable,
+        max_surge=surge or 0,
+        min_ready_seconds=seconds(spec.min_ready_seconds),
+        termination_grace_seconds=seconds(template.termination_grace_period_seconds),
         images=_images(template),
         host_ports=_host_ports(template),
         runtime_class=template.runtime_class_name,
         priority_class=template.priority_class_name,
-        status=source.status,
+        status=msgspec.structs.replace(source.status, conditions=_conditions(source.status.conditions)),
+        managed_from=manager.source,
+        unreadable=unreadable,
     )
+    return bounded(kept)
 
 
-def _budget(value: int | str) -> int | str:
+def _budget(value: int | str) -> int | str | None:
     text = str(value)
     if not _BUDGET.fullmatch(text):
-        raise msgspec.ValidationError(f"“{text[:20]}” in its updateStrategy is not a number or a percentage")
+        return None
     return text if text.endswith("%") else int(text)
 
 
@@ -109,18 +131,6 @@ def _host_ports(template: wire.TemplateSpec) -> tuple[int, ...]:
     ports = (port for container in template.containers or () for port in container.ports)
     on_host = {port.host_port or (port.container_port if template.host_network else 0) for port in ports}
     return tuple(sorted(on_host - {0}))
-
-
-def _manager(meta: wire.Meta) -> str:
-    """Argo CD and Flux come first: they deploy Helm charts too, and they are what undoes an edit."""
-    domains = {key.partition("/")[0] for key in (*meta.labels, *meta.annotations)}
-    if "argocd.argoproj.io" in domains:
-        return "Argo CD"
-    if domains & {"kustomize.toolkit.fluxcd.io", "helm.toolkit.fluxcd.io"}:
-        return "Flux"
-    if "meta.helm.sh" in domains or meta.labels.get("app.kubernetes.io/managed-by") == "Helm":
-        return "Helm"
-    return ""
 
 
 def _daemonset_owning(meta: wire.BriefMeta) -> str:
@@ -140,7 +150,7 @@ def pod(source: wire.Pod, api_version: str) -> Pod | None:
             ready = condition
         elif condition.type == "PodScheduled" and condition.status == "False":
             unscheduled = condition
-    return Pod(
+    kept = Pod(
         uid=meta.key,
         name=meta.name,
         owner_uid=owner_uid,
@@ -158,7 +168,11 @@ def pod(source: wire.Pod, api_version: str) -> Pod | None:
         unscheduled_reason=unscheduled.reason,
         unscheduled_message=unscheduled.message[:MESSAGE_LIMIT],
         containers=_telling_containers(source),
+        unreadable=meta.unreadable,
     )
+    # Nearly every pod is running quietly, with no free text in it, and there can be 50,000 of them.
+    is_quiet = kept.phase == "Running" and not (kept.containers or kept.reason or kept.unscheduled_reason)
+    return kept if is_quiet and kept.ready and not kept.gone_by else bounded(kept)
 
 
 def _target_node(spec: wire.PodSpec) -> str:
@@ -186,7 +200,7 @@ def _container(status: wire.ContainerStatus, init: bool, spec: wire.PodSpec) -> 
         init=init,
         sidecar=any(c.name == status.name and c.restart_policy == "Always" for c in spec.init_containers),
         running=status.state.running is not None,
-        restarts=status.restart_count,
+        restarts=max(status.restart_count, 0),
         waiting_reason=status.state.waiting.reason,
         waiting_message=status.state.waiting.message[:MESSAGE_LIMIT],
         exit=_exit(status.state.terminated),
@@ -202,9 +216,14 @@ def revision(source: wire.ControllerRevision, api_version: str) -> Revision | No
     meta = source.metadata
     if not (owner_uid := _daemonset_owning(meta)):
         return None
-    data = _REVISION_DATA.decode(source.data) or wire.RevisionData()
+    try:
+        data = _REVISION_DATA.decode(source.data) or wire.RevisionData()
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        # An API server stores anything here. The revision's number and hash still hold.
+        data = wire.RevisionData()
     images = _images(data.spec.template.spec)
-    return Revision(meta.key, owner_uid, source.revision, meta.labels.hash, meta.creation_timestamp, images)
+    kept = Revision(meta.key, owner_uid, source.revision, meta.labels.hash, meta.creation_timestamp, images)
+    return bounded(kept)
 
 
 def event(source: wire.Event, api_version: str) -> Event | None:
@@ -219,22 +238,36 @@ def event(source: wire.Event, api_version: str) -> Event | None:
         source.metadata.creation_timestamp,
     )
     message = (source.message or source.note)[:MESSAGE_LIMIT]
-    return Event(source.metadata.key, subject.uid, source.reason, message, next(filter(None, times), None))
+    kept = Event(source.metadata.key, subject.uid, source.reason, message, next(filter(None, times), None))
+    return bounded(kept)
 
 
 def namespace(source: wire.Namespace, api_version: str) -> Namespace:
-    clauses = source.metadata.annotations.get(_NAMESPACE_SELECTOR, "").split(",")
-    pairs = (clause.partition("=") for clause in clauses)
-    selector = {key.strip(): value.strip() for key, equals, value in pairs if equals}
-    return Namespace(source.metadata.key, source.metadata.name, selector)
+    meta = source.metadata
+    project_selector = meta.annotations.get(_PROJECT_SELECTOR)
+    return Namespace(
+        uid=meta.key,
+        name=meta.name,
+        node_selector=_label_pairs(meta.annotations.get(_NAMESPACE_SELECTOR, "")),
+        project_selector=None if project_selector is None else _label_pairs(project_selector),
+        is_project=any(key.startswith("openshift.io/") for key in meta.annotations),
+    )
+
+
+def _label_pairs(text: str) -> dict[str, str]:
+    pairs = (clause.partition("=") for clause in text.split(","))
+    return {as_name(key): as_name(value) for key, equals, value in pairs if equals}
 
 
 def runtime_class(source: wire.RuntimeClass, api_version: str) -> RuntimeClass:
-    return RuntimeClass(
+    manager = manager_of(source.metadata)
+    kept = RuntimeClass(
         uid=source.metadata.key,
         name=source.metadata.name,
         api_version=api_version,
-        managed_by=_manager(source.metadata),
+        managed_by=manager.name,
         node_selector=dict(sorted(source.scheduling.node_selector.items())),
         tolerations=source.scheduling.tolerations,
+        managed_from=manager.source,
     )
+    return bounded(kept)

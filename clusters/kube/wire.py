@@ -1,5 +1,6 @@
 """The few fields of Kubernetes' JSON that Everynode reads. The decoder skips the rest unbuilt."""
 
+import re
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
@@ -11,6 +12,10 @@ from clusters.kube.observation import AffinityTerm, Condition, DaemonSetStatus, 
 _T = TypeVar("_T")
 # An object of which every field is kept.
 Json = dict[str, Any]
+# Where `clusters.kube.decoding` notes, in an object's metadata, why the rest of it is lacking.
+UNREADABLE = "everynode.io/unreadable"
+# An escaped backslash and a whole pair come first, so that neither is taken for half of a pair.
+_SURROGATES = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 
 
 class Wire(msgspec.Struct, frozen=True, gc=False, rename="camel"):
@@ -23,6 +28,10 @@ class Owner(Wire, frozen=True):
     controller: bool = False
 
 
+class NamedOwner(Owner, frozen=True):
+    name: str = ""
+
+
 class BriefMeta(Wire, frozen=True):
     name: str = ""
     namespace: str = ""
@@ -31,6 +40,7 @@ class BriefMeta(Wire, frozen=True):
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
     owner_references: tuple[Owner, ...] = ()
+    unreadable: str = field(default="", name=UNREADABLE)
 
     @property
     def key(self) -> str:
@@ -42,6 +52,15 @@ class Meta(BriefMeta, frozen=True):
     generation: int = 0
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
+
+
+class FieldManager(Wire, frozen=True):
+    manager: str = ""
+
+
+class ManagedMeta(Meta, frozen=True):
+    owner_references: tuple[NamedOwner, ...] = ()
+    managed_fields: tuple[FieldManager, ...] = ()
 
 
 class RevisionLabels(Wire, frozen=True):
@@ -144,7 +163,7 @@ class DaemonSetSpec(Wire, frozen=True):
 
 
 class DaemonSet(Wire, frozen=True):
-    metadata: Meta
+    metadata: ManagedMeta
     spec: DaemonSetSpec
     status: DaemonSetStatus
 
@@ -235,7 +254,7 @@ class RuntimeScheduling(Wire, frozen=True):
 
 
 class RuntimeClass(Wire, frozen=True):
-    metadata: Meta
+    metadata: ManagedMeta
     scheduling: RuntimeScheduling = RuntimeScheduling()
 
 
@@ -269,5 +288,8 @@ class Version(Wire, frozen=True):
 
 
 def without_nul(body: bytes) -> bytes:
-    """A kubelet can report a NUL, and PostgreSQL cannot store one."""
-    return body.replace(rb"\u0000", rb"\ufffd")
+    """Replaces NULs, which PostgreSQL cannot store, and lone surrogates, which are not text."""
+    body = body.replace(rb"\u0000", rb"\ufffd")
+    if rb"\ud" in body or rb"\uD" in body:
+        return _SURROGATES.sub(lambda found: found[1] or rb"\ufffd", body)
+    return body
