@@ -1,56 +1,71 @@
-"""Who may do what. A role includes those below it."""
+"""Who may do what. A role includes those below it, and is held on the whole fleet or by a grant."""
 
 from collections.abc import Callable
-from enum import IntEnum
 from functools import wraps
 from typing import Concatenate, ParamSpec
 
-from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.models import AnonymousUser, Group, User
 from django.core.exceptions import PermissionDenied
+from django.db import transaction
 from django.http import HttpRequest, HttpResponseBase
+
+from clusters.models.grants import LIMITED_GROUP, SIGN_ON_PREFIX, Person, fleet_role, forget_reach, reach_of
+from clusters.models.grants import OPERATORS_GROUP as OPERATORS_GROUP
+from clusters.models.grants import Role as Role
+from dashboard.access import subject_cluster
 
 _P = ParamSpec("_P")
 View = Callable[Concatenate[HttpRequest, _P], HttpResponseBase]
 
-OPERATORS_GROUP = "Operators"
+_GROUPS = {Role.OPERATOR: OPERATORS_GROUP, None: LIMITED_GROUP}
 
 
-class Role(IntEnum):
-    VIEWER = 1
-    OPERATOR = 2
-    ADMIN = 3
+def role_of(user: Person) -> Role | None:
+    """The role on the whole fleet."""
+    return fleet_role(user) if isinstance(user, User) and user.is_active else None
 
 
-def role_of(user: AbstractBaseUser | AnonymousUser) -> Role | None:
-    return granted_role(user) if isinstance(user, User) and user.is_active else None
+def granted_role(user: User) -> Role | None:
+    return fleet_role(user)
 
 
-def granted_role(user: User) -> Role:
-    if user.is_superuser:
-        return Role.ADMIN
-    return Role.OPERATOR if user.groups.filter(name=OPERATORS_GROUP).exists() else Role.VIEWER
-
-
-def set_role(user: User, role: Role) -> None:
+@transaction.atomic
+def set_role(user: User, role: Role | None) -> None:
+    """With None, the user has only what grants give."""
     user.is_superuser = user.is_staff = role is Role.ADMIN
     user.save()
-    operators, _ = Group.objects.get_or_create(name=OPERATORS_GROUP)
-    user.groups.set([operators] if role is Role.OPERATOR else [])
+    groups = list(user.groups.filter(name__startswith=SIGN_ON_PREFIX))
+    if role in _GROUPS:
+        groups.append(Group.objects.get_or_create(name=_GROUPS[role])[0])
+    user.groups.set(groups)
+    forget_reach(user)
 
 
-def has_role(user: AbstractBaseUser | AnonymousUser, role: Role) -> bool:
+def has_role(user: Person, role: Role) -> bool:
     held = role_of(user)
     return held is not None and held >= role
 
 
-def requires(role: Role) -> Callable[[View[_P]], View[_P]]:
-    """Every view declares its role with this; a test walks the routes to hold that."""
+def admits(request: HttpRequest, role: Role, per_cluster: bool) -> bool:
+    """Any user may read, since `visible_to` decides what is there to be read."""
+    vars(request)["needed_role"] = role
+    if role is Role.VIEWER:
+        return request.user.is_active
+    reach = reach_of(request.user)
+    return reach.somewhere(role) if per_cluster else reach.everywhere(role)
+
+
+def requires(role: Role, per_cluster: bool = False) -> Callable[[View[_P]], View[_P]]:
+    """Every view declares its role with this; a test walks the routes to hold that.
+
+    The role is needed on the whole fleet. With `per_cluster`, a grant is enough, and the view must get its
+    object from `visible_or_404`, which checks the role on that object's cluster.
+    """
 
     def decorate(view: View[_P]) -> View[_P]:
         @wraps(view)
         def guarded(request: HttpRequest, /, *args: _P.args, **kwargs: _P.kwargs) -> HttpResponseBase:
-            if not has_role(request.user, role):
+            if not admits(request, role, per_cluster):
                 raise PermissionDenied(f"This needs the {role.name.lower()} role.")
             return view(request, *args, **kwargs)
 
@@ -61,5 +76,16 @@ def requires(role: Role) -> Callable[[View[_P]], View[_P]]:
 
 
 def role_context(request: HttpRequest) -> dict[str, bool]:
-    role = role_of(getattr(request, "user", AnonymousUser())) or 0
-    return {"is_operator": role >= Role.OPERATOR, "is_admin": role >= Role.ADMIN}
+    """`is_operator` and `is_cluster_admin` are about the page's cluster, if it has one."""
+    reach = reach_of(getattr(request, "user", AnonymousUser()))
+    cluster = subject_cluster(request) if reach.grants else None
+
+    def holds(role: Role) -> bool:
+        return reach.allows(role, cluster.labels) if cluster else reach.everywhere(role)
+
+    return {
+        "is_operator": holds(Role.OPERATOR),
+        "is_cluster_admin": holds(Role.ADMIN),
+        "is_admin": reach.everywhere(Role.ADMIN),
+        "is_limited": not reach.everywhere(Role.VIEWER),
+    }

@@ -8,6 +8,7 @@ from clusters.models.current import Node as Node
 from clusters.models.current import NodeState as NodeState
 from clusters.models.findings import Finding as Finding
 from clusters.models.findings import Silence as Silence
+from clusters.models.grants import Grant as Grant
 from clusters.models.history import DaemonSetSnapshot as DaemonSetSnapshot
 from clusters.models.history import NodeSnapshot as NodeSnapshot
 from clusters.models.history import ObservedSpan as ObservedSpan

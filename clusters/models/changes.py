@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from clusters.models.cluster import Cluster
 from clusters.models.leases import Leased
+from clusters.models.visibility import VisibleQuerySet
 from clusters.pools.consequences import Preview
 from clusters.pools.edits import Edit, Restart
 from clusters.pools.outcome import Outcome
@@ -79,6 +80,8 @@ class Change(Leased):
     changed_nodes = models.JSONField(default=list)
     # The reason, by node name.
     failed_nodes = models.JSONField(default=dict)
+
+    objects = VisibleQuerySet["Change"].as_manager()
 
     class Meta:
         ordering = ["-id"]

@@ -6,9 +6,12 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import timezone
 
-from clusters.analysis.selectors import is_label_key
+from clusters.analysis.selectors import is_label_key, parse_selector, selects
 from clusters.errors import InputError
+from clusters.models.labels import validate_labels
 from clusters.models.leases import Leased
+from clusters.models.managed import Managed
+from clusters.models.visibility import VisibleQuerySet
 
 INTERVALS_UNTIL_STALE = 3
 
@@ -18,7 +21,15 @@ def freshness() -> timedelta:
     return timedelta(seconds=INTERVALS_UNTIL_STALE * settings.POLL_SECONDS)
 
 
-class ClusterQuerySet(models.QuerySet["Cluster"]):
+class ClusterQuerySet(VisibleQuerySet["Cluster"]):
+    def matching(self, selector: str) -> Self:
+        """By cluster labels, as for kubectl -l. An empty selector matches every cluster."""
+        expressions = parse_selector(selector)
+        if not expressions:
+            return self.all()
+        rows = self.order_by().values_list("pk", "labels")
+        return self.filter(pk__in=[pk for pk, labels in rows if selects(expressions, labels)])
+
     def polled(self) -> Self:
         return self.filter(source__in=Cluster.POLLED_SOURCES)
 
@@ -39,7 +50,7 @@ class ClusterQuerySet(models.QuerySet["Cluster"]):
         return self.select_for_update().filter(pk=pk).first()
 
 
-class Cluster(Leased):
+class Cluster(Leased, Managed):
     class Source(models.TextChoices):
         KUBECONFIG = "kubeconfig", "Kubeconfig file"
         UPLOAD = "upload", "Uploaded kubeconfig"
@@ -48,7 +59,10 @@ class Cluster(Leased):
 
     POLLED_SOURCES = (Source.KUBECONFIG, Source.UPLOAD, Source.IN_CLUSTER)
 
+    CLUSTER_PATH = "pk"
+
     name = models.CharField(max_length=253, unique=True)
+    labels = models.JSONField(default=dict, blank=True, validators=[validate_labels])
     source = models.CharField(max_length=20, choices=Source, editable=False)
     is_recording = models.BooleanField(default=False, editable=False, help_text="Demonstration data.")
     server = models.TextField(blank=True, editable=False)

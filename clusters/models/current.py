@@ -9,13 +9,14 @@ from django.utils import timezone
 from clusters.analysis.vocabulary import Health
 from clusters.kube import observation
 from clusters.models.cluster import Cluster
+from clusters.models.visibility import VisibleQuerySet
 
 _Model = TypeVar("_Model", bound=models.Model)
 _NODE_INFO_FIELDS = msgspec.structs.fields(observation.NodeInfo)
 _STATUS_FIELDS = msgspec.structs.fields(observation.DaemonSetStatus)
 
 
-class RemovableQuerySet(models.QuerySet[_Model]):
+class RemovableQuerySet(VisibleQuerySet[_Model]):
     def current(self) -> Self:
         return self.filter(removed_at=None)
 
@@ -178,6 +179,9 @@ class NodeState(models.Model):
     taints = models.TextField(blank=True)
     # When the node entered this state.
     since = models.DateTimeField()
+
+    CLUSTER_PATH = "daemonset__cluster"
+    objects = VisibleQuerySet["NodeState"].as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["daemonset", "node"], name="node_state_pair")]

@@ -8,9 +8,10 @@ from clusters.analysis.vocabulary import Code, Severity
 from clusters.models.cluster import Cluster
 from clusters.models.current import DaemonSet
 from clusters.models.ordering import rank
+from clusters.models.visibility import VisibleQuerySet
 
 
-class FindingQuerySet(models.QuerySet["Finding"]):
+class FindingQuerySet(VisibleQuerySet["Finding"]):
     def open(self) -> Self:
         return self.filter(resolved_at=None)
 

@@ -6,6 +6,7 @@ from django.db import models
 
 from clusters.models.cluster import Cluster
 from clusters.models.current import DaemonSet, DaemonSetFacts, Node, NodeFacts
+from clusters.models.visibility import VisibleQuerySet
 
 
 class ObservedSpan(models.Model):
@@ -61,6 +62,8 @@ class TimelineEvent(models.Model):
     # Does not repeat the name of its node or DaemonSet.
     message = models.TextField()
 
+    objects = VisibleQuerySet["TimelineEvent"].as_manager()
+
     class Meta:
         ordering = ["-at", "-id"]
         indexes = [models.Index(fields=["cluster", "at"])]
@@ -86,6 +89,9 @@ class Rollout(models.Model):
     ever_stalled = models.BooleanField(default=False)
     # Nodes that lacked a working pod before it began do not keep it from completing.
     unavailable_before = models.PositiveIntegerField(default=0)
+
+    CLUSTER_PATH = "daemonset__cluster"
+    objects = VisibleQuerySet["Rollout"].as_manager()
 
     class Meta:
         ordering = ["-started_at", "-id"]

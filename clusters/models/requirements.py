@@ -1,20 +1,16 @@
 import re
+from typing import Self
 
 from django.core.exceptions import ValidationError
 from django.db import models
 
-from clusters.analysis.selectors import parse_selector
-from clusters.errors import InputError
+from clusters.models.choosing import ChoosesClusters
 from clusters.models.cluster import Cluster
+from clusters.models.labels import validate_selector as validate_selector
+from clusters.models.managed import Managed
+from clusters.models.visibility import VisibleQuerySet
 
 _SUBJECT = re.compile(r"[a-z0-9][-a-z0-9]*/[a-z0-9][-a-z0-9.]*")
-
-
-def validate_selector(text: str) -> None:
-    try:
-        parse_selector(text)
-    except InputError as error:
-        raise ValidationError(str(error)) from None
 
 
 def validate_subjects(subjects: object) -> None:
@@ -25,7 +21,20 @@ def validate_subjects(subjects: object) -> None:
             raise ValidationError(f"“{subject}” is not a DaemonSet's namespace/name.")
 
 
-class Requirement(models.Model):
+class RequirementQuerySet(VisibleQuerySet["Requirement"]):
+    def applying_to(self, cluster: Cluster) -> list["Requirement"]:
+        listed = models.Exists(cluster.requirements.filter(pk=models.OuterRef("pk")))
+        rows = self.annotate(listed=listed)
+        return [row for row in rows if row.all_clusters or row.listed or row.selects(cluster)]
+
+    def within(self, cluster_ids: list[int]) -> Self:
+        """Those that apply to any of the clusters. A page then names only the clusters that may be seen."""
+        clusters = list(Cluster.objects.filter(pk__in=cluster_ids).only("labels"))
+        rows = Requirement.objects.prefetch_related(models.Prefetch("clusters", Cluster.objects.only("pk")))
+        return self.filter(pk__in=[row.pk for row in rows if row.chosen_among(clusters)])
+
+
+class Requirement(ChoosesClusters):
     """An agent that must run on every node that matches."""
 
     name = models.CharField(max_length=100, unique=True)
@@ -39,6 +48,8 @@ class Requirement(models.Model):
     all_clusters = models.BooleanField(default=True)
     clusters = models.ManyToManyField(Cluster, blank=True, related_name="requirements")
 
+    objects = RequirementQuerySet.as_manager()
+
     class Meta:
         ordering = ["name"]
 
@@ -46,7 +57,7 @@ class Requirement(models.Model):
         return self.name
 
 
-class Waiver(models.Model):
+class Waiver(Managed):
     requirement = models.ForeignKey(Requirement, models.CASCADE, related_name="waivers")
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="waivers")
     node_selector = models.TextField(
@@ -55,6 +66,8 @@ class Waiver(models.Model):
     owner = models.CharField(max_length=254)
     reason = models.TextField()
     expires_at = models.DateTimeField()
+
+    objects = VisibleQuerySet["Waiver"].as_manager()
 
     def __str__(self) -> str:
         return f"{self.requirement} in {self.cluster}"

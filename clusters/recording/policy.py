@@ -1,6 +1,5 @@
 """Gathers what people have declared about a cluster."""
 
-from django.db.models import Q
 from django.utils import timezone
 
 from clusters.analysis.policy import Policy, RequiredAgent, Waiver
@@ -13,7 +12,6 @@ def policy_for(cluster: Cluster) -> Policy:
 
 
 def _required_agents(cluster: Cluster) -> tuple[RequiredAgent, ...]:
-    requirements = Requirement.objects.filter(Q(all_clusters=True) | Q(clusters=cluster)).distinct()
     waivers = cluster.waivers.filter(expires_at__gt=timezone.now())
     return tuple(
         RequiredAgent(
@@ -22,5 +20,5 @@ def _required_agents(cluster: Cluster) -> tuple[RequiredAgent, ...]:
             requirement.node_selector,
             tuple(Waiver(each.node_selector) for each in waivers if each.requirement_id == requirement.pk),
         )
-        for requirement in requirements
+        for requirement in Requirement.objects.applying_to(cluster)
     )

@@ -1,12 +1,15 @@
 """What schedules and channels have in common: some clusters, and who hears about them."""
 
 import re
+from typing import Self, TypeVar
 
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db import models
 
 from clusters.models import Cluster
+from clusters.models.choosing import ChoosesClusters
+from clusters.models.visibility import VisibleQuerySet
 
 MAX_RECIPIENTS = 50
 # "Name <address>", as copied from a mail client; or anything else between separators.
@@ -29,7 +32,20 @@ def validate_recipients(text: str) -> None:
             raise ValidationError(f"“{address}” is not an email address.") from None
 
 
-class Audience(models.Model):
+_Audience = TypeVar("_Audience", bound="Audience")
+
+
+class AudienceQuerySet(VisibleQuerySet[_Audience]):
+    def within(self, cluster_ids: list[int]) -> Self:
+        """Those that are about some of these clusters, and about no other."""
+        fleet, allowed = list(Cluster.objects.only("labels")), set(cluster_ids)
+        listed = models.Prefetch("clusters", Cluster.objects.only("pk"))
+        rows = self.model._default_manager.filter(all_clusters=False).prefetch_related(listed)
+        chosen = {row.pk: {cluster.pk for cluster in row.chosen_among(fleet)} for row in rows}
+        return self.filter(pk__in=[pk for pk, ids in chosen.items() if ids and ids <= allowed])
+
+
+class Audience(ChoosesClusters):
     name = models.CharField(max_length=100, unique=True)
     enabled = models.BooleanField(default=True)
     # A flag, not an empty list: deleting the last chosen cluster must not widen the audience's view.
@@ -41,6 +57,8 @@ class Audience(models.Model):
         help_text="Email addresses, separated by commas or lines.",
     )
 
+    objects = AudienceQuerySet.as_manager()
+
     class Meta:
         abstract = True
         ordering = ["name"]
@@ -51,6 +69,3 @@ class Audience(models.Model):
     @property
     def addresses(self) -> list[str]:
         return addresses_in(self.recipients)
-
-    def chosen_clusters(self) -> models.QuerySet[Cluster]:
-        return Cluster.objects.all() if self.all_clusters else self.clusters.all()

@@ -1,6 +1,6 @@
 import calendar
 from datetime import datetime, time
-from typing import Any
+from typing import Any, Self
 
 from django.core.exceptions import ValidationError
 from django.db import models, transaction
@@ -10,6 +10,7 @@ from django.utils import timezone
 from clusters.errors import InputError
 from clusters.models import Cluster
 from clusters.models.leases import Leased
+from clusters.models.visibility import VisibleQuerySet
 from dashboard.models.audience import Audience
 from dashboard.reports import timetable
 from dashboard.viewer import known_zones
@@ -86,6 +87,13 @@ class Schedule(Audience):
         return self.reported_until or now - (second - first)
 
 
+class ReportQuerySet(VisibleQuerySet["Report"]):
+    def within(self, cluster_ids: list[int]) -> Self:
+        """A report is one text, so it is shown only to those who may see every cluster that it tells of."""
+        about = Report.objects.filter(clusters__in=cluster_ids).annotate(seen=models.Count("clusters"))
+        return self.filter(pk__in=about.filter(seen=models.F("cluster_count")).values("pk"))
+
+
 class Report(Leased):
     """One archived report. The row is made when it falls due, and a worker then builds it."""
 
@@ -95,6 +103,8 @@ class Report(Leased):
     time_zone = models.CharField(max_length=64)
     addresses = models.JSONField(default=list)
     clusters = models.ManyToManyField(Cluster, related_name="+")
+    # Unlike `clusters`, this still counts those that were removed. Empty in reports older than grants.
+    cluster_count = models.PositiveIntegerField(null=True)
     # Empty for "Send now".
     due_at = models.DateTimeField(null=True)
     requested_by = models.CharField(max_length=254, blank=True)
@@ -112,6 +122,8 @@ class Report(Leased):
     csv = models.TextField(blank=True)
 
     CONTENTS = ("html", "text", "csv")
+
+    objects = ReportQuerySet.as_manager()
 
     class Meta:
         ordering = ["-period_end", "-id"]

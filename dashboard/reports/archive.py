@@ -42,6 +42,7 @@ def send_now(schedule: Schedule, requested_by: str) -> Report:
 def _start(
     schedule: Schedule, now: datetime, due_at: datetime | None = None, requested_by: str = ""
 ) -> Report:
+    clusters = list(schedule.chosen_clusters().values_list("pk", flat=True))
     report = Report.objects.create(
         schedule=schedule,
         name=schedule.name,
@@ -52,8 +53,9 @@ def _start(
         period_start=schedule.period_start(now),
         period_end=now,
         build_at=now,
+        cluster_count=len(clusters),
     )
-    report.clusters.set(schedule.chosen_clusters())
+    report.clusters.set(clusters)
     return report
 
 

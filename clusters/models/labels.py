@@ -1,0 +1,30 @@
+"""Validators for a cluster's labels and for selectors."""
+
+from django.core.exceptions import ValidationError
+
+from clusters.analysis.selectors import is_label_key, is_label_value, parse_selector
+from clusters.errors import InputError
+
+MAX_LABELS = 64
+
+
+def validate_selector(text: str) -> None:
+    try:
+        parse_selector(text)
+    except InputError as error:
+        raise ValidationError(str(error)) from None
+
+
+def validate_labels(labels: object) -> None:
+    if not isinstance(labels, dict):
+        raise ValidationError("Labels are keys with values, such as env=prod.")
+    if len(labels) > MAX_LABELS:
+        raise ValidationError(f"A cluster can have at most {MAX_LABELS} labels.")
+    for key, value in labels.items():
+        if not isinstance(key, str) or not is_label_key(key):
+            raise ValidationError(f"“{key}” is not a label's key. Write it as env or example.com/team.")
+        if not isinstance(value, str) or not is_label_value(value):
+            raise ValidationError(
+                f"“{value}” is not a label's value. Use up to 63 letters, digits, dashes, underscores "
+                "and dots, with a letter or digit at each end."
+            )
