@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from clusters.analysis import verdicts
 from clusters.analysis.node_findings import cluster_unreachable
 from clusters.analysis.vocabulary import Code, SubjectKind
-from clusters.models import Cluster, Finding
+from clusters.models import Cluster, Finding, Silence
 from clusters.models.cluster import freshness
 
 
@@ -85,13 +85,35 @@ def mark_reachable(cluster: Cluster) -> None:
 
 
 def open_unreachable_findings() -> None:
-    """Data goes stale without any poll to record it, so whoever reads findings calls this first."""
-    cutoff = timezone.now() - freshness()
-    stale = Q(recorded_at__lt=cutoff) | Q(recorded_at=None, created_at__lt=cutoff)
-    marked = Finding.objects.open().filter(cluster=OuterRef("pk"), code=Code.CLUSTER_UNREACHABLE)
-    unmarked = Cluster.objects.going_stale().filter(stale | ~Q(error=""), ~Exists(marked))
-    for pk in unmarked.values_list("pk", flat=True):
+    """Data goes stale without any poll to record it, so a worker calls this every few seconds."""
+    for pk in _unmarked(Cluster.objects.all()).values_list("pk", flat=True):
         with transaction.atomic():
             cluster = Cluster.objects.locked(pk)
             if cluster and cluster.is_unreachable:
-                mark_unreachable(cluster, min(cluster.stale_at, timezone.now()))
+                mark_unreachable(cluster, _unreachable_since(cluster))
+
+
+def unrecorded_findings(clusters: QuerySet[Cluster]) -> list[tuple[Finding, bool]]:
+    """What `open_unreachable_findings` would write, each with whether it is silenced. Writes nothing.
+
+    Readers add these to the stored findings, so that a dead worker leaves nothing green.
+    """
+    silences = Silence.objects.filter(
+        cluster=OuterRef("pk"), code=Code.CLUSTER_UNREACHABLE, expires_at__gt=timezone.now()
+    )
+    found = []
+    for cluster in _unmarked(clusters).annotate(is_silenced=Exists(silences)):
+        finding = cluster_unreachable(cluster.name, cluster.unknown_reason)
+        found.append((_new(cluster, finding, _unreachable_since(cluster)), cluster.is_silenced))
+    return found
+
+
+def _unmarked(clusters: QuerySet[Cluster]) -> QuerySet[Cluster]:
+    cutoff = timezone.now() - freshness()
+    stale = Q(recorded_at__lt=cutoff) | Q(recorded_at=None, created_at__lt=cutoff)
+    marked = Finding.objects.open().filter(cluster=OuterRef("pk"), code=Code.CLUSTER_UNREACHABLE)
+    return clusters.exclude(source=Cluster.Source.DUMP).filter(stale | ~Q(error=""), ~Exists(marked))
+
+
+def _unreachable_since(cluster: Cluster) -> datetime:
+    return min(cluster.stale_at, timezone.now())

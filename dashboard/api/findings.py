@@ -7,11 +7,12 @@ from ninja import Field, Query, Router
 
 from clusters import documents
 from clusters.analysis.vocabulary import Code, Severity
-from clusters.documents import Document, fields
+from clusters.documents import Document
 from clusters.models import Finding
-from clusters.recording.findings import open_unreachable_findings
+from clusters.models.findings import FindingQuerySet
 from dashboard.api import schemas
-from dashboard.api.parameters import Id, InCluster, Page, Text, narrowed
+from dashboard.api.parameters import Id, InCluster, Page, Text, filled
+from dashboard.selections import FindingList, FindingSelection
 
 router = Router(tags=["Findings"])
 
@@ -27,33 +28,25 @@ class FindingFilter(InCluster):
 @router.get("/findings", response=Page[schemas.Finding])
 def list_findings(request: HttpRequest, query: Query[FindingFilter]) -> object:
     """Worst first."""
-    open_unreachable_findings()
-    rows = narrowed(
-        _findings(),
-        cluster=query.cluster_id,
-        resolved_at__isnull=None if query.status == "all" else query.status == "open",
-        severity__in=query.severity.and_worse() if query.severity else None,
-        code=query.code,
-        subject=query.subject,
-        is_silenced=query.silenced,
+    severities = query.severity.and_worse() if query.severity else None
+    selection = FindingSelection(
+        query.clusters(), "", query.status, severities, query.code, query.subject, query.silenced
     )
-    return query.page(rows, _finding)
+    return query.page(FindingList(selection.unrecorded(), _listed(selection.stored())), _finding)
 
 
 @router.get("/findings/{id}", response=schemas.Finding)
 def get_finding(request: HttpRequest, id: Id) -> object:
-    return _finding(get_object_or_404(_findings(), pk=id))
+    return _finding(get_object_or_404(_listed(Finding.objects.all()), pk=id))
 
 
-def _findings() -> QuerySet[Finding]:
+def _listed(rows: FindingQuerySet) -> QuerySet[Finding]:
     is_silenced = Exists(Finding.objects.silenced().filter(pk=OuterRef("pk")))
-    return Finding.objects.worst_first().select_related("cluster").annotate(is_silenced=is_silenced)
+    return rows.worst_first().select_related("cluster").annotate(is_silenced=is_silenced)
 
 
 def _finding(row: Finding) -> Document:
     is_stale = row.resolved_at is None and row.cluster.is_unknown and row.code != Code.CLUSTER_UNREACHABLE
-    return (
-        documents.finding(row, silenced=vars(row)["is_silenced"])
-        | fields(row, "id", "subject_kind", "resolved_at")
-        | {"cluster": row.cluster.name, "acknowledged": row.is_acknowledged, "stale": is_stale}
-    )
+    silenced = vars(row)["is_silenced"] if row.pk else row.silences().exists()
+    worked_out = {"id": row.pk or 0, "cluster": row.cluster.name, "acknowledged": row.is_acknowledged}
+    return filled(schemas.Finding, row, **documents.finding(row, silenced), **worked_out, stale=is_stale)

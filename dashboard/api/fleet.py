@@ -1,6 +1,6 @@
 """Clusters, DaemonSets, nodes and their states, as they are now."""
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Status
@@ -8,14 +8,14 @@ from ninja.errors import HttpError
 
 from clusters import documents
 from clusters.analysis.vocabulary import Health, State
-from clusters.documents import Document, explain_daemonset, fields
+from clusters.documents import Document, explain_daemonset
 from clusters.models import Cluster, DaemonSet, Node, NodeState
 from clusters.models.current import NodeFacts
 from clusters.polling import request_poll
+from dashboard import selections
 from dashboard.api import schemas
 from dashboard.api.auth import Token
-from dashboard.api.parameters import Id, InCluster, Page, Paging, Text, narrowed
-from dashboard.displays.health import with_health
+from dashboard.api.parameters import Id, InCluster, Page, Paging, Text, filled, narrowed
 from dashboard.roles import Role
 
 router = Router(tags=["Fleet"])
@@ -74,9 +74,11 @@ def poll_cluster(request: HttpRequest, id: Id) -> object:
 
 @router.get("/daemonsets", response=Page[schemas.DaemonSet], summary="List DaemonSets")
 def list_daemonsets(request: HttpRequest, query: Query[DaemonSetFilter]) -> object:
-    rows = narrowed(_daemonsets(), cluster=query.cluster_id, namespace=query.namespace, name=query.name)
-    if query.health:
-        rows = with_health(rows).filter(Q(present_health=query.health))
+    healths = [query.health] if query.health else None
+    rows = selections.daemonsets(
+        query.clusters(), namespace=query.namespace, name=query.name, healths=healths
+    )
+    rows = rows.select_related("cluster")
     return query.page(rows.order_by("cluster__name", "namespace", "name"), _daemonset)
 
 
@@ -94,7 +96,7 @@ def explain(request: HttpRequest, id: Id) -> object:
 @router.get("/nodes", response=Page[schemas.Node])
 def list_nodes(request: HttpRequest, query: Query[NodeFilter]) -> object:
     exact = query.model_dump(exclude=set(InCluster.model_fields))
-    rows = narrowed(_nodes(), cluster=query.cluster_id, **exact)
+    rows = selections.nodes(query.clusters(), **exact).prefetch_related("cluster")
     return query.page(rows.order_by("cluster__name", "name"), _node)
 
 
@@ -118,8 +120,7 @@ def list_node_states(request: HttpRequest, query: Query[NodeStateFilter]) -> obj
 
 
 def node_facts(row: NodeFacts) -> Document:
-    copied = fields(row, "ready", "cordoned", "labels", "taints", "conditions")
-    return copied | {"pool": row.pool or None, "nodeInfo": row.node_info}
+    return filled(schemas.NodeFacts, row, pool=row.pool or None, nodeInfo=row.node_info)
 
 
 def _daemonsets() -> QuerySet[DaemonSet]:
@@ -131,36 +132,20 @@ def _nodes() -> QuerySet[Node]:
 
 
 def _cluster(row: Cluster) -> Document:
-    copied = fields(
-        row, "id", "source", "server_version", "node_count", "down_count", "missing", "allow_changes"
-    )
-    return documents.cluster(row) | copied | {"unknown": row.is_unknown}
+    return filled(schemas.Cluster, row, **documents.cluster(row), unknown=row.is_unknown)
 
 
 def _daemonset(row: DaemonSet) -> Document:
-    return documents.daemonset(row) | {
-        "id": row.pk,
-        "cluster": row.cluster.name,
-        "observed_at": row.cluster.observed_at,
-        "states": row.state_counts,
-        "images": row.images,
-        "blocking_nodes": row.blocking_nodes,
-        "suspects": row.suspects,
-    }
+    place = {"cluster": row.cluster.name, "observed_at": row.cluster.observed_at}
+    return filled(schemas.DaemonSet, row, **documents.daemonset(row), **place, states=row.state_counts)
 
 
 def _node(row: Node) -> Document:
-    place = {"id": row.pk, "name": row.name, "cluster": row.cluster.name, "stale": row.cluster.is_unknown}
-    return place | node_facts(row)
+    cluster = row.cluster
+    return filled(schemas.Node, row, **node_facts(row), cluster=cluster.name, stale=cluster.is_unknown)
 
 
 def _node_state(row: NodeState) -> Document:
-    copied = fields(
-        row, "daemonset_id", "node_id", "state", "desired", "covered", "reason", "detail", "since"
-    )
-    return copied | {
-        "cluster": row.daemonset.cluster.name,
-        "daemonset": row.daemonset.subject,
-        "node": row.node.name,
-        "stale": row.daemonset.cluster.is_unknown,
-    }
+    cluster = row.daemonset.cluster
+    names = {"cluster": cluster.name, "daemonset": row.daemonset.subject, "node": row.node.name}
+    return filled(schemas.NodeState, row, **names, stale=cluster.is_unknown)

@@ -13,9 +13,10 @@ from clusters.documents import Document, coverage, fields
 from clusters.history.availability import availability
 from clusters.history.spans import gaps
 from clusters.models import DaemonSet, DaemonSetSnapshot, Node, Rollout, TimelineEvent
+from dashboard import selections
 from dashboard.api import schemas
 from dashboard.api.fleet import node_facts
-from dashboard.api.parameters import Id, InCluster, Page, Paging, Period, narrowed
+from dashboard.api.parameters import Id, InCluster, Page, Paging, Period, filled, narrowed
 
 router = Router(tags=["History"])
 
@@ -65,16 +66,15 @@ def node_history(request: HttpRequest, id: Id, query: Query[SnapshotFilter]) -> 
 @router.get("/events", response=Page[schemas.Event])
 def list_events(request: HttpRequest, query: Query[EventFilter]) -> object:
     """The timeline: revisions, changes of health, reboots, upgrades and so on."""
-    rows = narrowed(
-        TimelineEvent.objects.prefetch_related("cluster", "daemonset", "node"),
-        cluster=query.cluster_id,
+    rows = selections.events(
+        query.clusters(),
         kind=query.kind,
         daemonset=query.daemonset_id,
         node=query.node_id,
         at__gte=query.since,
         at__lt=query.until,
     )
-    return query.page(rows, _event)
+    return query.page(rows.prefetch_related("cluster", "daemonset", "node"), _event)
 
 
 @router.get("/rollouts", response=Page[schemas.Rollout])
@@ -92,19 +92,20 @@ def list_rollouts(request: HttpRequest, query: Query[RolloutFilter]) -> object:
 
 
 def _snapshot(row: DaemonSetSnapshot) -> Document:
-    copied = fields(row, "at", "summary", "images", "status")
-    return copied | {"health": row.judged_health, "coverage": coverage(row), "states": row.state_counts}
+    return filled(
+        schemas.DaemonSetSnapshot,
+        row,
+        health=row.judged_health,
+        coverage=coverage(row),
+        states=row.state_counts,
+    )
 
 
 def _event(row: TimelineEvent) -> Document:
-    return fields(row, "at", "kind", "message") | {
-        "cluster": row.cluster.name,
-        "daemonset": row.daemonset.subject if row.daemonset else None,
-        "node": row.node.name if row.node else None,
-    }
+    daemonset = row.daemonset.subject if row.daemonset else None
+    node = row.node.name if row.node else None
+    return filled(schemas.Event, row, cluster=row.cluster.name, daemonset=daemonset, node=node)
 
 
 def _rollout(row: Rollout) -> Document:
-    what = fields(row, "daemonset_id", "revision_number", "images", "previous_images")
-    how = fields(row, "started_at", "ended_at", "outcome", "ever_stalled")
-    return what | how | {"cluster": row.daemonset.cluster.name, "daemonset": row.daemonset.subject}
+    return filled(schemas.Rollout, row, cluster=row.daemonset.cluster.name, daemonset=row.daemonset.subject)

@@ -16,7 +16,7 @@ from prometheus_client.registry import Collector
 from clusters import liveness
 from clusters.analysis.vocabulary import Health
 from clusters.models import Cluster, DaemonSet, Finding, Heartbeat
-from clusters.recording.findings import open_unreachable_findings
+from clusters.recording.findings import unrecorded_findings
 from dashboard.api.auth import CHALLENGE, NEEDS_TOKEN, Token
 from dashboard.reports.alerts.rules import known_until
 from dashboard.reports.delivery import unsent_counts
@@ -29,7 +29,6 @@ Samples = Mapping[tuple[str, ...], float]
 def metrics(request: HttpRequest) -> HttpResponse:
     if not Token()(request):
         return HttpResponse(NEEDS_TOKEN, "text/plain; charset=utf-8", status=401, headers=CHALLENGE)
-    open_unreachable_findings()
     return HttpResponse(generate_latest(Fleet()), CONTENT_TYPE_PLAIN_0_0_4)
 
 
@@ -95,6 +94,9 @@ def _findings(clusters: Mapping[int, Cluster], now: datetime) -> Iterator[Metric
             totals[key] = total
             if seen := known_until(clusters[pk], code, now):
                 ages[key] = max(0, (seen - since).total_seconds())
+    for row, is_silenced in unrecorded_findings(Cluster.objects.filter(pk__in=clusters)):
+        key = row.cluster.name, row.code, row.severity, "true" if is_silenced else "false"
+        totals[key], ages[key] = 1, (now - row.opened_at).total_seconds()
     labels = "cluster code severity silenced"
     yield _gauge("findings", "Open findings.", labels, totals)
     yield _gauge(

@@ -4,16 +4,17 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Generic, TypeVar
 
-from django.db.models import Model, QuerySet
+from django.db.models import QuerySet
 from ninja import Field, Schema
 from ninja.errors import HttpError
 from pydantic import AfterValidator, BaseModel
 
 from clusters.errors import InputError
 from clusters.models import Cluster
+from clusters.models.cluster import ClusterQuerySet
+from dashboard.selections import narrowed as narrowed
 
 _Item = TypeVar("_Item")
-_Row = TypeVar("_Row", bound=Model)
 _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
 
 
@@ -57,12 +58,18 @@ class InCluster(Paging):
         except InputError as error:
             raise HttpError(404, str(error)) from None
 
+    def clusters(self) -> ClusterQuerySet:
+        """The clusters whose rows are listed."""
+        pk = self.cluster_id
+        return Cluster.objects.all() if pk is None else Cluster.objects.filter(pk=pk)
+
 
 class Period(Schema):
     since: Moment | None = Field(None, description="UTC, unless it has an offset.")
     until: Moment | None = None
 
 
-def narrowed(rows: QuerySet[_Row], **lookups: object) -> QuerySet[_Row]:
-    """Applies the filters that were given."""
-    return rows.filter(**{lookup: value for lookup, value in lookups.items() if value is not None})
+def filled(schema: type[BaseModel], row: object, **worked_out: object) -> dict[str, Any]:
+    """The schema lists the fields once. Those that are not worked out are read from the row."""
+    copied = {name: getattr(row, name) for name in schema.model_fields if name not in worked_out}
+    return copied | worked_out

@@ -12,6 +12,7 @@ from clusters.changes.reverting import draft_revert
 from clusters.errors import InputError
 from clusters.models import Change, Cluster
 from clusters.models.changes import ChangeStatus
+from dashboard import selections
 from dashboard.api import pool_schemas as schemas
 from dashboard.api.auth import Token
 from dashboard.api.edits import EditRequest, Proposal
@@ -55,7 +56,7 @@ def preview(request: HttpRequest, body: EditRequest) -> object:
 def list_changes(request: HttpRequest, query: Query[ChangeFilter]) -> object:
     """The audit log, newest first."""
     rows = Change.objects.select_related("cluster").defer("baseline")
-    rows = narrowed(rows, cluster=query.cluster_id, status=query.status, subject=query.subject)
+    rows = selections.changes(rows, cluster=query.cluster_id, status=query.status, subject=query.subject)
     return query.page(rows, change_document)
 
 

@@ -86,7 +86,7 @@ class NodeState(BaseModel):
 
 
 class Finding(BaseModel):
-    id: int
+    id: int = Field(description="0 for a `cluster-unreachable` that no worker has recorded yet.")
     cluster: str
     code: Code
     severity: Severity

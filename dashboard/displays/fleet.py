@@ -9,6 +9,7 @@ from django.db.models import Count
 
 from clusters.analysis.vocabulary import Health, Severity
 from clusters.models import Cluster, DaemonSet, Finding
+from clusters.recording.findings import unrecorded_findings
 from dashboard.displays.health import NEEDS_ATTENTION
 
 _HEALTH_RANK = {health: place for place, health in enumerate(Health)}
@@ -52,6 +53,9 @@ def cluster_lines(clusters: Iterable[Cluster]) -> list[ClusterLine]:
     findings = Finding.objects.open().unsilenced().filter(cluster__in=lines)
     for owner, severity, number in findings.values_list("cluster", "severity").annotate(Count("pk")):
         lines[owner].findings[severity] = number
+    for row, silenced in unrecorded_findings(Cluster.objects.filter(pk__in=unknown)):
+        if not silenced:
+            lines[row.cluster_id].findings[row.severity] += 1
     for line in lines.values():
         line.agents.sort(key=lambda agent: (_HEALTH_RANK[agent.health], agent.subject))
     return sorted(lines.values(), key=lambda line: line.badness, reverse=True)

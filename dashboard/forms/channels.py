@@ -3,13 +3,13 @@ from django import forms
 from clusters.analysis.vocabulary import Code
 from clusters.errors import InputError
 from clusters.secrets import seal
-from dashboard.forms.audience import AUDIENCE_WIDGETS, require_clusters
+from dashboard.forms.audience import AUDIENCE_WIDGETS, AudienceForm
 from dashboard.models import Channel
 from dashboard.models.audience import addresses_in
 from dashboard.reports.alerts.services import service_name
 
 
-class ChannelForm(forms.ModelForm):  # type: ignore[type-arg]
+class ChannelForm(AudienceForm):
     url = forms.CharField(
         label="URL",
         required=False,
@@ -36,7 +36,6 @@ class ChannelForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def clean(self) -> None:
         super().clean()
-        require_clusters(self)
         if self.cleaned_data.get("kind") == Channel.Kind.APPRISE:
             self._take_url()
             return

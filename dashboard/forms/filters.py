@@ -1,23 +1,24 @@
 """The filters above each list. They live in the URL, so any list can be linked to."""
 
-import operator
 from collections.abc import Iterable
-from functools import reduce
 from typing import Any, NamedTuple
 
 from django import forms
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.http import QueryDict
-from django.utils import timezone
 
 from clusters.analysis.vocabulary import Code, EventKind, Health, Severity
-from clusters.models import Change, Cluster, DaemonSet, Finding, TimelineEvent
+from clusters.models import Change, Cluster, DaemonSet, TimelineEvent
+from clusters.models.cluster import ClusterQuerySet
 from clusters.models.findings import FindingQuerySet
-from dashboard.displays.health import NEEDS_ATTENTION, with_health
+from dashboard import selections
+from dashboard.displays.health import NEEDS_ATTENTION
+from dashboard.selections import FindingSelection
+from dashboard.selections import containing as containing
+from dashboard.selections import daemonsets_named as daemonsets_named
 from dashboard.wording import words
 
 SEARCH_LIMIT = 300
-_WORDS_SEARCHED = 10
 
 
 class Menu(NamedTuple):
@@ -25,16 +26,6 @@ class Menu(NamedTuple):
     label: str
     options: list[tuple[str, str]]
     chosen: str
-
-
-def containing(text: str, *columns: str) -> Q:
-    """Every word of the text is in one column or another."""
-    typed = text.split()[:_WORDS_SEARCHED]
-    return Q(*(reduce(operator.or_, (Q(**{f"{c}__icontains": word}) for c in columns)) for word in typed))
-
-
-def daemonsets_named(text: str) -> Q:
-    return containing(text.replace("/", " "), "namespace", "name")
 
 
 def choice(values: Iterable[str], label: str) -> forms.ChoiceField:
@@ -79,6 +70,17 @@ class Filters(forms.Form):
                 chips.append((self[name], self.chosen[name], rest.urlencode()))
         return chips
 
+    @property
+    def text(self) -> str:
+        return str(self.chosen.get("q", ""))
+
+    def clusters(self) -> ClusterQuerySet:
+        """The clusters whose rows are listed. None if a filter cannot be read."""
+        if self.errors:
+            return Cluster.objects.none()
+        chosen = self.chosen.get("cluster")
+        return Cluster.objects.filter(pk=chosen.pk) if chosen else Cluster.objects.all()
+
     def exactly(self, *names: str) -> Q:
         """A filter that cannot be read matches nothing, so that its list is not taken for an answer."""
         if self.errors:
@@ -101,18 +103,15 @@ class DaemonSetFilters(Filters):
         return [(each, each) for each in rows.order_by(name).values_list(name, flat=True).distinct()[:200]]
 
     def daemonsets(self) -> QuerySet[DaemonSet]:
-        text = self.chosen.get("q", "")
-        rows = with_health(DaemonSet.objects.current()).filter(
-            self.exactly("cluster", "namespace"), daemonsets_named(text) | containing(text, "images")
+        health, coverage = self.chosen.get("health"), self.chosen.get("coverage")
+        healths = NEEDS_ATTENTION if health == "needs_attention" else [str(health)]
+        return selections.daemonsets(
+            self.clusters(),
+            text=self.text,
+            namespace=self.chosen.get("namespace"),
+            healths=healths if health else None,
+            complete=coverage == "complete" if coverage else None,
         )
-        if health := self.chosen.get("health"):
-            rows = rows.filter(
-                Q(present_health__in=NEEDS_ATTENTION if health == "needs_attention" else [health])
-            )
-        if coverage := self.chosen.get("coverage"):
-            complete = Q(covered=F("eligible")) & ~Q(present_health=Health.UNKNOWN)
-            rows = rows.filter(complete if coverage == "complete" else ~complete)
-        return rows
 
 
 class FindingFilters(Filters):
@@ -123,19 +122,22 @@ class FindingFilters(Filters):
     search_hint = "Search by subject or message"
     menu_names = ("cluster", "severity", "code", "status")
 
-    def findings(self) -> FindingQuerySet:
-        rows = Finding.objects.filter(
-            self.exactly("cluster", "severity", "code"),
-            containing(self.chosen.get("q", ""), "subject", "message"),
+    def selection(self) -> FindingSelection:
+        status, severity = self.chosen.get("status"), self.chosen.get("severity")
+        return FindingSelection(
+            self.clusters(),
+            self.text,
+            status="resolved" if status == "resolved" else "open",
+            severities=[severity] if severity else None,
+            code=self.chosen.get("code"),
+            silenced=None if status == "resolved" else status == "silenced",
+            only_unacknowledged=status == "unacknowledged",
         )
-        match self.chosen.get("status"):
-            case "resolved":
-                return rows.exclude(resolved_at=None).order_by("-resolved_at", "-id")
-            case "silenced":
-                return rows.open().silenced().worst_first()
-            case "unacknowledged":
-                rows = rows.filter(Q(acknowledged_at=None) | Q(acknowledged_until__lte=timezone.now()))
-        return rows.open().unsilenced().worst_first()
+
+    def findings(self) -> FindingQuerySet:
+        selection = self.selection()
+        rows = selection.stored()
+        return rows.order_by("-resolved_at", "-id") if selection.status == "resolved" else rows.worst_first()
 
 
 class CoverageFilters(Filters):
@@ -149,10 +151,8 @@ class TimelineFilters(Filters):
     menu_names = ("kind",)
 
     def events(self, cluster: Cluster) -> QuerySet[TimelineEvent]:
-        text = self.chosen.get("q", "")
-        return cluster.events.filter(
-            self.exactly("kind"), containing(text, "message", "node__name", "daemonset__name")
-        )
+        clusters = self.clusters().filter(pk=cluster.pk)
+        return selections.events(clusters, text=self.text, kind=self.chosen.get("kind"))
 
 
 class PoolFilters(Filters):
@@ -166,6 +166,5 @@ class ChangeFilters(Filters):
     menu_names = ("cluster", "status")
 
     def changes(self) -> QuerySet[Change]:
-        columns = ("title", "cluster_name", "reason", "proposed_by", "approved_by", "applied_by")
-        text = self.chosen.get("q", "")
-        return Change.objects.filter(self.exactly("cluster", "status"), containing(text, *columns))
+        rows = Change.objects.filter(self.exactly("cluster"))
+        return selections.changes(rows, text=self.text, status=self.chosen.get("status"))

@@ -9,12 +9,13 @@ from django.http import QueryDict
 
 from clusters.analysis.vocabulary import State
 from clusters.models import Cluster, DaemonSet, Finding, Node, NodeState
+from dashboard import selections
 from dashboard.displays.inventory import ATTRIBUTES, IDENTIFIERS, UNSET, tally
-from dashboard.forms.filters import SEARCH_LIMIT, Filters, choice, containing
+from dashboard.forms.filters import SEARCH_LIMIT, Filters, choice
 
 _OPTIONS_SHOWN = 60
 _SEARCHED = ("name", *ATTRIBUTES, *IDENTIFIERS)
-_STATUSES = {"ready": Q(ready=True), "not_ready": Q(ready=False), "cordoned": Q(cordoned=True)}
+_STATUSES = {"ready": {"ready": True}, "not_ready": {"ready": False}, "cordoned": {"cordoned": True}}
 _ELIGIBLE = ~Q(state__in=[State.EXCLUDED, State.NODE_DOWN])
 # The nodes behind each of a DaemonSet's numbers that is not simply a state.
 _GROUPS = {
@@ -81,12 +82,9 @@ class NodeFilters(Filters):
 
     def nodes(self) -> QuerySet[Node]:
         chosen = self.chosen
-        nodes = Node.objects.current().filter(
-            self.exactly("cluster"),
-            containing(chosen.get("q", ""), *_SEARCHED),
-            _STATUSES.get(chosen.get("status", ""), Q()),
-            **{name: "" if chosen[name] == UNSET else chosen[name] for name in ATTRIBUTES if name in chosen},
-        )
+        exact = {name: "" if chosen[name] == UNSET else chosen[name] for name in ATTRIBUTES if name in chosen}
+        exact |= _STATUSES.get(chosen.get("status", ""), {})
+        nodes = selections.nodes(self.clusters(), text=self.text, searched=_SEARCHED, **exact)
         if finding := chosen.get("finding"):
             nodes = nodes.filter(cluster=finding.cluster_id, name__in=finding.nodes)
         if "daemonset" in chosen:

@@ -5,7 +5,7 @@ from django.forms.utils import flatatt
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from dashboard.forms.audience import AUDIENCE_WIDGETS, require_clusters
+from dashboard.forms.audience import AUDIENCE_WIDGETS, AudienceForm
 from dashboard.models import Schedule
 from dashboard.viewer import known_zones
 
@@ -19,7 +19,7 @@ class LongSelect(forms.Select):
         return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs or {}), options)
 
 
-class ScheduleForm(forms.ModelForm):  # type: ignore[type-arg]
+class ScheduleForm(AudienceForm):
     time_zone = forms.ChoiceField(
         choices=lambda: [(zone, zone) for zone in sorted(known_zones())], initial="UTC", widget=LongSelect
     )
@@ -37,7 +37,6 @@ class ScheduleForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def clean(self) -> None:
         super().clean()
-        require_clusters(self)
         if (
             self.cleaned_data.get("frequency") == Schedule.Frequency.CRON
             and self.cleaned_data.get("cron") == ""

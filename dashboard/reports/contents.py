@@ -10,8 +10,7 @@ from clusters.analysis.vocabulary import Health, Severity
 from clusters.analysis.wording import agree, count, listing
 from clusters.history.availability import Availability, availabilities
 from clusters.models import Cluster, DaemonSet, Finding
-from clusters.recording.findings import open_unreachable_findings
-from clusters.recording.recorder import rejudge_lapsed_waivers
+from clusters.recording.findings import unrecorded_findings
 from dashboard.reports import happenings, problems
 from dashboard.reports.links import link
 from dashboard.reports.outline import Scope, Section
@@ -90,12 +89,16 @@ class Contents:
 
 def gather(clusters: QuerySet[Cluster], start: datetime, end: datetime, name: str) -> Contents:
     """Times are worded in the current time zone."""
-    open_unreachable_findings()
-    rejudge_lapsed_waivers()
     scope = Scope.of(clusters, start, end)
     rows = Finding.objects.open().filter(cluster__in=scope.clusters)
     findings = list(rows.defer("node_times").worst_first())
     silenced = set(rows.silenced().values_list("pk", flat=True))
+    # They are told apart by ID, and have none yet.
+    for number, (row, is_silenced) in enumerate(unrecorded_findings(clusters), start=1):
+        row.pk = -number
+        findings.insert(number - 1, row)
+        if is_silenced:
+            silenced.add(row.pk)
     urgent, also_open = problems.open_sections(scope, findings, silenced)
     before = [problems.new_findings(scope, findings), problems.resolved_findings(scope, findings), also_open]
     after = [

@@ -77,7 +77,7 @@ def _open(finding: Finding, scope: Scope) -> Entry:
         context.append("as last seen")
     return Entry(
         title=finding.subject,
-        url=link("finding", finding.pk),
+        url=link("finding", finding.pk) if finding.pk > 0 else link("cluster", finding.cluster_id),
         context=" · ".join(context),
         text=finding.message,
         fix=finding.fix,

@@ -7,12 +7,19 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
 from dashboard.forms.channels import ChannelForm
-from dashboard.forms.posting import posted
 from dashboard.models import Channel, Notification
 from dashboard.reports import delivery
 from dashboard.reports.alerts import routing
 from dashboard.roles import Role, requires
+from dashboard.views.audiences import AudiencePages
 from dashboard.views.listing import paginate
+
+_CHANNELS = AudiencePages(
+    ChannelForm,
+    "channel",
+    "alerts",
+    "Its log goes with it, and alerts that it has sent will not be resolved.",
+)
 
 
 @requires(Role.VIEWER)
@@ -30,21 +37,13 @@ def alerts(request: HttpRequest) -> HttpResponse:
 @sensitive_post_parameters("url")
 @requires(Role.ADMIN)
 def edit_channel(request: HttpRequest, pk: int | None = None) -> HttpResponse:
-    channel = None if pk is None else get_object_or_404(Channel, pk=pk)
-    form = ChannelForm(posted(request), instance=channel)
-    if form.is_valid():
-        messages.success(request, f"Saved “{form.save()}”.")
-        return redirect("alerts")
-    return render(request, "alerts/channel_form.html", {"form": form})
+    return _CHANNELS.edit(request, pk)
 
 
 @requires(Role.ADMIN)
 @require_POST
 def delete_channel(request: HttpRequest, pk: int) -> HttpResponse:
-    channel = get_object_or_404(Channel, pk=pk)
-    channel.delete()
-    messages.success(request, f"Deleted “{channel}”.")
-    return redirect("alerts")
+    return _CHANNELS.delete(request, pk)
 
 
 @requires(Role.ADMIN)

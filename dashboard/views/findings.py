@@ -6,11 +6,11 @@ from django.views.decorators.http import require_POST
 
 from clusters.analysis.vocabulary import Code, SubjectKind
 from clusters.models import Cluster, Finding, Node
-from clusters.recording.findings import open_unreachable_findings
 from dashboard.displays.health import finding_rows
 from dashboard.forms.filters import FindingFilters
 from dashboard.forms.findings import HoldForm
 from dashboard.roles import Role, requires
+from dashboard.selections import FindingList
 from dashboard.views.listing import paginate
 
 _NODES_SHOWN = 60
@@ -20,13 +20,14 @@ _GAP_CODES = (Code.COVERAGE_GAP, Code.STRANDED_PODS, Code.RUNS_NOWHERE)
 
 @requires(Role.VIEWER)
 def finding_list(request: HttpRequest) -> HttpResponse:
-    open_unreachable_findings()
     filters = FindingFilters(request.GET)
     context = {
         "filters": filters,
         "cluster": filters.chosen.get("cluster"),
         "has_data": Cluster.objects.exists(),
-        "page": paginate(request, finding_rows(filters.findings())),
+        "page": paginate(
+            request, FindingList(filters.selection().unrecorded(), finding_rows(filters.findings()))
+        ),
     }
     return render(request, "findings/list.html", context)
 

@@ -1,19 +1,20 @@
 from django.conf import settings
-from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
-from dashboard.forms.posting import posted
 from dashboard.forms.schedules import ScheduleForm
 from dashboard.models import Report, Schedule
 from dashboard.reports import archive, delivery, formats
 from dashboard.reports.contents import gather
 from dashboard.reports.rendering import html_document
 from dashboard.roles import Role, requires
+from dashboard.views.audiences import AudiencePages
 from dashboard.views.listing import paginate
+
+_SCHEDULES = AudiencePages(ScheduleForm, "schedule", "reports", "Its reports stay in the archive.")
 
 
 @requires(Role.VIEWER)
@@ -51,22 +52,13 @@ def retry_report(request: HttpRequest, pk: int) -> HttpResponse:
 
 @requires(Role.ADMIN)
 def edit_schedule(request: HttpRequest, pk: int | None = None) -> HttpResponse:
-    schedule = None if pk is None else get_object_or_404(Schedule, pk=pk)
-    initial = {} if schedule else {"time_zone": timezone.get_current_timezone_name()}
-    form = ScheduleForm(posted(request), instance=schedule, initial=initial)
-    if form.is_valid():
-        messages.success(request, f"Saved “{form.save()}”.")
-        return redirect("reports")
-    return render(request, "reports/schedule_form.html", {"form": form})
+    return _SCHEDULES.edit(request, pk, time_zone=timezone.get_current_timezone_name())
 
 
 @requires(Role.ADMIN)
 @require_POST
 def delete_schedule(request: HttpRequest, pk: int) -> HttpResponse:
-    schedule = get_object_or_404(Schedule, pk=pk)
-    schedule.delete()
-    messages.success(request, f"Deleted “{schedule}”. Its reports stay in the archive.")
-    return redirect("reports")
+    return _SCHEDULES.delete(request, pk, _SCHEDULES.on_delete)
 
 
 @requires(Role.VIEWER)

@@ -10,6 +10,8 @@ from clusters.analysis.vocabulary import Severity
 from clusters.errors import InputError
 from clusters.management.base import EverynodeCommand
 from clusters.models import Cluster
+from clusters.recording.findings import open_unreachable_findings
+from clusters.recording.recorder import rejudge_lapsed_waivers
 from dashboard.reports import formats
 from dashboard.reports.contents import Contents, gather
 from dashboard.reports.rendering import html_document
@@ -51,6 +53,9 @@ class Command(EverynodeCommand):
         clusters = Cluster.objects.all()
         if options["cluster"]:
             clusters = clusters.filter(pk__in=[Cluster.objects.named(name).pk for name in options["cluster"]])
+        # No worker may be running to do these.
+        open_unreachable_findings()
+        rejudge_lapsed_waivers()
         now = timezone.now()
         contents = gather(clusters, now - timedelta(hours=options["hours"]), now, "Health report")
         self.stdout.write(FORMATS[options["format"]](contents))
