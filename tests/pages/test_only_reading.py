@@ -3,6 +3,7 @@
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 
 from clusters.models import Finding
 from clusters.recording.findings import open_unreachable_findings
@@ -24,7 +25,7 @@ def test_no_page_writes_to_a_clusters_rows(abandoned, viewer_client, api):
     with CaptureQueriesContext(connection) as queries:
         for path in ("/", f"/clusters/{abandoned.pk}/", "/findings/"):
             assert "The poller may have stopped" in text_of(viewer_client.get(path))
-        preview = viewer_client.get(f"/reports/schedules/{schedule.pk}/preview/")
+        preview = viewer_client.get(reverse("schedule_preview", args=[schedule.pk]))
         assert "The poller may have stopped" in text_of(preview)
         scraped = api.client.get("/metrics").text
         api.items("/findings")
