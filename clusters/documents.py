@@ -42,8 +42,9 @@ def daemonset(row: DaemonSet) -> Document:
 
 def explain_daemonset(row: DaemonSet) -> Document:
     states = row.node_states.order_by("node__name")
-    nodes = states.values("desired", "state", "reason", "detail", name=F("node__name"))
-    return daemonset(row) | fields(row, "blocking_nodes", "suspects") | {"nodes": list(nodes)}
+    nodes = states.values("desired", "state", "reason", "detail", "restarts", name=F("node__name"))
+    explanation = fields(row, "blocking_nodes", "suspects", "hints", "causes")
+    return daemonset(row) | explanation | {"nodes": list(nodes)}
 
 
 def node(row: Node) -> Document:

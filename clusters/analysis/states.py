@@ -28,6 +28,8 @@ _REFUSAL_LIFE = timedelta(minutes=10)
 _REFUSAL_PREAMBLE = re.compile(
     r'^(\(combined from similar events\): )?Error creating: (pods "[^"]*" is forbidden: )?'
 )
+# What the column holds.
+_MOST_RESTARTS = 2**31 - 1
 _REFUSAL_REASONS = {
     "quota": "QuotaExceeded",
     "violates PodSecurity": "PodSecurity",
@@ -77,7 +79,12 @@ def _judge(agent: IndexedDaemonSet, node: Node, placement: Placement) -> NodeVer
         pod=pod.name if pod else "",
         revision=pod.revision_hash if pod else "",
         taints=placement.taints,
+        restarts=_restarts(pod) if pod and pod.containers else 0,
     )
+
+
+def _restarts(pod: Pod) -> int:
+    return min(sum(container.restarts for container in pod.containers), _MOST_RESTARTS)
 
 
 def _precedence(agent: IndexedDaemonSet, pod: Pod) -> tuple[object, ...]:

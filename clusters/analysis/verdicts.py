@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from clusters.analysis.vocabulary import Code, Health, Severity, State, SubjectKind
+from clusters.analysis.vocabulary import CauseCode, Code, Health, Severity, State, SubjectKind
 from clusters.kube.observation import DaemonSet, Revision, Taint, Value
 
 
@@ -19,6 +19,8 @@ class NodeVerdict(Value, frozen=True):
     revision: str = ""
     # The untolerated taints, if those are why the node is not desired.
     taints: tuple[Taint, ...] = ()
+    # Of all the containers of its pod, since the pod was made.
+    restarts: int = 0
 
 
 class Coverage(Value, frozen=True):
@@ -45,6 +47,25 @@ class Suspect(Value, frozen=True):
     total_without: int
 
 
+class Evidence(Value, frozen=True):
+    # "log", "termination", "status", "event", "spec", "revision" or "node".
+    kind: str
+    # Where it was read, such as "pod sensor-x7k2p, container sensor".
+    source: str
+    # Untrusted, with its secrets masked.
+    text: str
+
+
+class Cause(Value, frozen=True):
+    """Why a DaemonSet is broken on some of its nodes."""
+
+    code: CauseCode
+    sentence: str
+    fix: str
+    nodes: tuple[str, ...]
+    evidence: tuple[Evidence, ...]
+
+
 class DaemonSetVerdict(Value, frozen=True):
     daemonset: DaemonSet
     health: Health
@@ -61,6 +82,10 @@ class DaemonSetVerdict(Value, frozen=True):
     suspects: tuple[Suspect, ...] = ()
     # Caveats: the counters disagree, or something could not be read.
     notes: tuple[str, ...] = ()
+    # Worst first. The summary holds the first.
+    causes: tuple[Cause, ...] = ()
+    # Splits that an engineer would mention, though they are too small to be proof.
+    hints: tuple[Suspect, ...] = ()
 
 
 class Finding(Value, frozen=True):

@@ -45,11 +45,35 @@ class Code(StrEnum):
     COVERAGE_GAP = "coverage-gap"
     STRANDED_PODS = "stranded-pods"
     RUNS_NOWHERE = "runs-nowhere"
+    FREQUENT_RESTARTS = "frequent-restarts"
     REBOOT_LOOP = "reboot-loop"
     VERSION_SKEW = "version-skew"
     POOL_DRIFT = "pool-drift"
     AWAITING_RESTART = "awaiting-restart"
     DUPLICATE_MACHINE_ID = "duplicate-machine-id"
+
+
+class CauseCode(StrEnum):
+    CRASH = "crash"
+    OUT_OF_MEMORY = "out-of-memory"
+    PROBE_KILL = "probe-kill"
+    HOOK = "hook"
+    CLEAN_EXIT = "clean-exit"
+    CANNOT_START = "cannot-start"
+    IMAGE_PULL = "image-pull"
+    MOUNT = "mount"
+    SANDBOX = "sandbox"
+    EVICTED = "evicted"
+    REJECTED = "rejected"
+    NOT_CREATED = "not-created"
+    NO_ROOM = "no-room"
+    UNSCHEDULABLE = "unschedulable"
+    WAITS_FOR_AGENT = "waits-for-agent"
+    INIT_WAITS = "init-waits"
+    NOT_READY = "not-ready"
+    NODE_DOWN = "node-down"
+    # The evidence shows a symptom, and no cause.
+    UNEXPLAINED = "unexplained"
 
 
 class SubjectKind(StrEnum):

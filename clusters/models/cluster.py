@@ -72,6 +72,10 @@ class Cluster(Leased, Managed):
     pool_label = models.CharField(
         max_length=317, blank=True, help_text="A node label that names pools, if the usual ones do not."
     )
+    read_logs = models.BooleanField(
+        default=True,
+        help_text="Read the logs of failing agents, to say why they fail. Only a few masked lines are kept.",
+    )
     allow_changes = models.BooleanField(default=False, help_text="Let operators apply changes from here.")
     require_approval = models.BooleanField(default=False, help_text="A second person approves each change.")
 

@@ -130,6 +130,9 @@ class DaemonSet(DaemonSetFacts):
     definition = models.JSONField(default=dict)
     revisions = models.JSONField(default=list)
     suspects = models.JSONField(default=list)
+    # Likewise: verdicts.Suspect and verdicts.Cause.
+    hints = models.JSONField(default=list)
+    causes = models.JSONField(default=list)
     blocking_nodes = models.JSONField(default=list)
     notes = models.JSONField(default=list)
     # {pool: {state or "covered" or "eligible": count}}, with "" for nodes that have no pool.
@@ -177,6 +180,8 @@ class NodeState(models.Model):
     revision = models.TextField(blank=True)
     # The untolerated taints, as "key=value:Effect" separated by commas.
     taints = models.TextField(blank=True)
+    # Of all the containers of the pod.
+    restarts = models.PositiveIntegerField(default=0, db_default=0)
     # When the node entered this state.
     since = models.DateTimeField()
 

@@ -115,6 +115,8 @@ def _details(verdict: DaemonSetVerdict, pools: Mapping[str, str]) -> Values:
             "definition": verdict.daemonset,
             "revisions": verdict.revisions,
             "suspects": verdict.suspects,
+            "hints": verdict.hints,
+            "causes": verdict.causes,
             "blocking_nodes": verdict.blocking_nodes,
             "notes": verdict.notes,
             "pool_counts": _pool_counts(verdict, pools),

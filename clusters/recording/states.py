@@ -8,7 +8,7 @@ from clusters.models import Cluster, NodeState, PastNodeState
 from clusters.recording.bulk import BATCH_SIZE, batches, stamp, write_rows
 
 _KEY = ("daemonset_id", "node_id")
-_VALUES = ("state", "desired", "covered", "reason", "detail", "pod", "revision", "taints")
+_VALUES = ("state", "desired", "covered", "reason", "detail", "pod", "revision", "taints", "restarts")
 _REMEMBERED = (*_KEY, "state", "reason", "detail")
 
 
@@ -53,6 +53,7 @@ def _values(verdict: NodeVerdict) -> tuple[object, ...]:
         verdict.pod,
         verdict.revision,
         ",".join(map(str, verdict.taints)),
+        verdict.restarts,
     )
 
 
