@@ -64,7 +64,8 @@ def check_access(apis: Sequence[KubeApi]) -> list[Access]:
 def _check(api: KubeApi) -> Access:
     try:
         version = read_version(api)
-        lacks = [Lack(verb, resource) for resource in RESOURCES for verb in _refused_verbs(api, resource)]
+        needed = [resource for resource in RESOURCES if not resource.extra]
+        lacks = [Lack(verb, resource) for resource in needed for verb in _refused_verbs(api, resource)]
     except ClusterError as error:
         return Access(error=str(error))
     return Access(version, lacks=tuple(sorted(lacks, key=lambda lack: (not lack.is_fatal, lack.verb))))

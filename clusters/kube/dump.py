@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from clusters.errors import InputError
+from clusters.kube.claims import Tally, claim_of
 from clusters.kube.files import MEGABYTE, UnreadableError, Upload, read_documents
-from clusters.kube.observation import Observation
-from clusters.kube.resources import DAEMONSETS, NODES, RESOURCES, Objects, Resource, assemble
+from clusters.kube.observation import Claim, Container, Observation
+from clusters.kube.resources import DAEMONSETS, NODES, PODS, RESOURCES, Objects, Resource, assemble
 from clusters.kube.wire import without_nul
 
 FILE_LIMIT = 1000 * MEGABYTE
@@ -70,7 +71,9 @@ def read_dump(
         raise _refusal(f"No DaemonSets or nodes are in {', '.join(names[:5]) or 'that folder'}")
     if (moment := as_of or dump.newest) is None:
         raise InputError(f"{names[0]} has no timestamps. Give the time at which it was made (--as-of).")
-    return assemble(dump.found, moment.astimezone(UTC), moment.astimezone(UTC), dump.server_version)
+    moment = moment.astimezone(UTC)
+    workloads = dump.tally.sums if PODS in dump.found else None
+    return assemble(dump.found, moment, moment, dump.server_version, workloads)
 
 
 def _refusal(cause: str) -> InputError:
@@ -118,6 +121,8 @@ class _Dump:
         self.found: dict[Resource, Objects] = {}
         self.server_version = ""
         self.newest: datetime | None = None
+        self.tally = Tally()
+        self._tallied: set[str] = set()
         self._uids: dict[tuple[str, str, str], str] = {}
 
     def add_file(self, upload: Upload) -> None:
@@ -177,7 +182,7 @@ class _Dump:
         try:
             source = msgspec.json.decode(packed.body, type=resource.wire_type, strict=False)
             kept = resource.reduce(source, api_version or resource.api_versions[0])
-            _check_ranges(kept)
+            _check_ranges(claim_of(source.spec) if kept is None and resource is PODS else kept)
         except msgspec.DecodeError as error:
             raise UnreadableError(f"has a {kind}, “{packed.name}”, that cannot be read: {error}") from None
         self._note_times(packed.body)
@@ -186,6 +191,9 @@ class _Dump:
             objects[kept.uid] = kept
             if resource in (NODES, DAEMONSETS):
                 self._check_unique(kind, getattr(kept, "namespace", ""), kept.name, kept.uid)
+        elif resource is PODS and source.metadata.key not in self._tallied:
+            self._tallied.add(source.metadata.key)
+            self.tally.add(source)
 
     def _check_unique(self, kind: str, namespace: str, name: str, uid: str) -> None:
         if self._uids.setdefault((kind, namespace, name), uid) != uid:
@@ -209,6 +217,11 @@ def _resource_for(kind: str, api_version: str) -> Resource | None:
 
 def _check_ranges(value: object) -> None:
     """An API server vouches for these; a file does not, and they would overflow later."""
+    # Their amounts of memory are bounded as they are parsed, and are larger than 32 bits.
+    if isinstance(value, Claim):
+        value = (value.priority, value.host_ports)
+    elif isinstance(value, Container):
+        value = msgspec.structs.replace(value, memory_limit=None)
     if isinstance(value, msgspec.Struct):
         value = msgspec.structs.astuple(value)
     if isinstance(value, tuple):

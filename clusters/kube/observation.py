@@ -73,6 +73,45 @@ class NodeInfo(msgspec.Struct, frozen=True, gc=False, rename="camel"):
     system_uuid: str = msgspec.field(default="", name="systemUUID")
 
 
+class HostPort(Value, frozen=True, order=True, array_like=True):
+    port: int
+    protocol: str = "TCP"
+    # Empty is every address.
+    address: str = ""
+
+
+class Claim(Value, frozen=True, array_like=True):
+    """What the scheduler sets aside on a node for one pod, or for several of one priority."""
+
+    # In thousandths of a core.
+    cpu: int = 0
+    # In bytes.
+    memory: int = 0
+    priority: int = 0
+    pods: int = 1
+    # Ephemeral storage, huge pages and extended resources, by name.
+    others: tuple[tuple[str, int], ...] = ()
+    host_ports: tuple[HostPort, ...] = ()
+
+    @property
+    def amounts(self) -> dict[str, int]:
+        return {"cpu": self.cpu, "memory": self.memory, **dict(self.others)}
+
+
+class ContainerResources(Value, frozen=True):
+    name: str
+    # By resource name, in a Claim's units.
+    requests: dict[str, int] = {}
+    limits: dict[str, int] = {}
+
+
+class Breach(Value, frozen=True):
+    """A Pod Security check that a template fails, and the laxest level that makes that check."""
+
+    level: str
+    check: str
+
+
 class Node(Value, frozen=True):
     uid: str
     name: str
@@ -88,6 +127,8 @@ class Node(Value, frozen=True):
     max_pods: int | None = None
     # Why only its name and labels are known, if that is so.
     unreadable: str = ""
+    # By resource name, in a Claim's units. Empty if it was not read.
+    allocatable: dict[str, int] = {}
 
 
 class DaemonSetStatus(msgspec.Struct, frozen=True, gc=False, rename="camel"):
@@ -131,6 +172,13 @@ class DaemonSet(Value, frozen=True):
     managed_from: str = ""
     # Why it cannot be judged, if that is so.
     unreadable: str = ""
+    # Of the template, so without the priority and overhead that admission adds. None if it was not read.
+    claim: Claim | None = None
+    # In the order of `images`.
+    resources: tuple[ContainerResources, ...] = ()
+    breaches: tuple[Breach, ...] = ()
+    # The labels of its selector, which cannot be changed.
+    match_labels: dict[str, str] = {}
 
     @property
     def subject(self) -> str:
@@ -155,6 +203,8 @@ class Container(Value, frozen=True):
     waiting_message: str = ""
     exit: Exit | None = None
     last_exit: Exit | None = None
+    # In bytes, from the pod's own spec.
+    memory_limit: int | None = None
 
 
 class Pod(Value, frozen=True):
@@ -181,6 +231,7 @@ class Pod(Value, frozen=True):
     containers: tuple[Container, ...] = ()
     # Why its status is not known, if that is so.
     unreadable: str = ""
+    claim: Claim | None = None
 
 
 class Revision(Value, frozen=True):
@@ -211,6 +262,16 @@ class Namespace(Value, frozen=True):
     project_selector: dict[str, str] | None = None
     # Whether it bears OpenShift's marks.
     is_project: bool = False
+    # The Pod Security level that its label enforces, or "" if it has no such label.
+    pod_security: str = ""
+
+
+class PriorityClass(Value, frozen=True):
+    uid: str
+    name: str
+    value: int = 0
+    global_default: bool = False
+    preempts: bool = True
 
 
 class RuntimeClass(Value, frozen=True):
@@ -221,6 +282,8 @@ class RuntimeClass(Value, frozen=True):
     node_selector: dict[str, str] = {}
     tolerations: tuple[Toleration, ...] = ()
     managed_from: str = ""
+    # Added to the requests of each of its pods.
+    overhead: dict[str, int] = {}
 
 
 class Observation(Value, frozen=True):
@@ -238,6 +301,10 @@ class Observation(Value, frozen=True):
     runtime_classes: tuple[RuntimeClass, ...] = ()
     # Resources that could not be read, by their plural API name: "events", "pods", "runtimeclasses"...
     missing: tuple[str, ...] = ()
+    # By node name, the pods that are not daemons, summed by priority. None if they were not read.
+    workloads: dict[str, tuple[Claim, ...]] | None = None
+    # None if they were not read.
+    priority_classes: tuple[PriorityClass, ...] | None = None
 
 
 class Cursor(Value, frozen=True):
@@ -247,3 +314,5 @@ class Cursor(Value, frozen=True):
     listed_at: datetime
     # By plural API name.
     resource_versions: dict[str, str] = {}
+    # The UIDs of the pods that `Observation.workloads` leaves out, because they are unbound or finished.
+    idle_pods: frozenset[str] = frozenset()

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from clusters.errors import ClusterError
 from clusters.kube.api import KubeApi
+from clusters.kube.claims import Tally
 from clusters.kube.observation import Cursor, Observation
 from clusters.kube.resources import EVENTS, NODES, PODS, RESOURCES, Objects, Resource, assemble
 from clusters.kube.watch import Copy, catch_up, ordinal
@@ -33,19 +34,28 @@ def read_cluster(
     now = datetime.now(UTC)
     server_version = read_version(api)
     offset = api.clock_offset if abs(api.clock_offset) > CLOCK_TOLERANCE_SECONDS else 0
-    known = {each: {kept.uid: kept for kept in getattr(previous, each.field, ())} for each in RESOURCES}
+    known = {
+        each: {kept.uid: kept for kept in getattr(previous, each.field, None) or ()} for each in RESOURCES
+    }
     copies, listed_at = None, now
-    if previous and cursor and abs(now - cursor.listed_at) < RECONCILE_AFTER:
+    if (
+        previous
+        and previous.workloads is not None
+        and cursor
+        and abs(now - cursor.listed_at) < RECONCILE_AFTER
+    ):
         try:
-            copies, listed_at = _resume(api, known, cursor), cursor.listed_at
+            copies = _resume(api, known, cursor, Tally(previous.workloads, cursor.idle_pods))
+            listed_at = cursor.listed_at
         except _HistoryLostError:
             copies = None
     if copies is None:
         copies = _side_by_side(api, RESOURCES, lambda resource: _list(api, resource, known[resource]))
     found = {copy.resource: copy.objects for copy in copies}
     versions = {copy.resource.plural: copy.version for copy in copies}
-    observation = assemble(found, now, now + timedelta(seconds=offset), server_version)
-    return observation, Cursor(listed_at, versions)
+    tally = next(copy.tally for copy in copies if copy.tally)
+    observation = assemble(found, now, now + timedelta(seconds=offset), server_version, tally.sums)
+    return observation, Cursor(listed_at, versions, frozenset(tally.idle))
 
 
 def read_version(api: KubeApi) -> str:
@@ -67,7 +77,7 @@ def head(api: KubeApi, resource: Resource) -> tuple[str, str]:
     return _first_served(resource, ask)
 
 
-def _resume(api: KubeApi, known: dict[Resource, Objects], cursor: Cursor) -> list[Copy]:
+def _resume(api: KubeApi, known: dict[Resource, Objects], cursor: Cursor, tally: Tally) -> list[Copy]:
     # One after another, so that whatever an object refers to is read as of a later moment, and exists.
     heads = {
         resource: _unless_optional(resource, lambda each: _glance(api, each, known[each]))
@@ -80,7 +90,9 @@ def _resume(api: KubeApi, known: dict[Resource, Objects], cursor: Cursor) -> lis
             return found
         if found:
             version = cursor.resource_versions[resource.plural]
-            copy = Copy(resource, found[0], dict(known[resource]), version)
+            copy = Copy(
+                resource, found[0], dict(known[resource]), version, tally if resource is PODS else None
+            )
             if _follow(api, copy, ordinal(found[1])):
                 return copy
         return _list(api, resource, known[resource])
@@ -142,7 +154,7 @@ def _page_of(resource: Resource) -> type[Page[Any]]:
 
 
 def _copy_from(pages: Iterable[Page[Any]], resource: Resource, api_version: str, known: Objects) -> Copy:
-    copy = Copy(resource, api_version, {}, "")
+    copy = Copy(resource, api_version, {}, "", Tally() if resource is PODS else None)
     for page in pages:
         copy.version = copy.version or page.metadata.resource_version
         for source in page.items or ():

@@ -7,6 +7,7 @@ import msgspec
 
 from clusters.kube import wire
 from clusters.kube.bounds import CONDITIONS_KEPT, as_name, bounded, seconds
+from clusters.kube.claims import claim_of, container_resources
 from clusters.kube.managers import manager_of
 from clusters.kube.observation import (
     Condition,
@@ -17,15 +18,19 @@ from clusters.kube.observation import (
     Namespace,
     Node,
     Pod,
+    PriorityClass,
     Revision,
     RuntimeClass,
     Scheduling,
 )
+from clusters.kube.pod_security import breaches_of
 from clusters.kube.pool_names import POOL_ANNOTATIONS
+from clusters.kube.quantities import MEMORY, PODS, parse_amounts
 
 MESSAGE_LIMIT = 500
 _TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 _NAMESPACE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
+_POD_SECURITY = "pod-security.kubernetes.io/enforce"
 _PROJECT_SELECTOR = "openshift.io/node-selector"
 # The API server writes a count in its shortest form: 1000 pods are "1k".
 _COUNT = re.compile(r"([0-9]{1,6})(k|Ki)?")
@@ -49,8 +54,9 @@ def node(source: wire.Node, api_version: str) -> Node:
         info=source.status.node_info,
         cordoned=source.spec.unschedulable,
         deleting=meta.deletion_timestamp is not None,
-        max_pods=parse_count(str(source.status.allocatable.pods)),
+        max_pods=parse_count(str(source.status.allocatable.get(PODS, ""))),
         unreadable=meta.unreadable,
+        allocatable=parse_amounts(source.status.allocatable),
     )
     return bounded(kept)
 
@@ -112,6 +118,10 @@ def daemonset(source: wire.DaemonSet, api_version: str) -> DaemonSet:
         status=msgspec.structs.replace(source.status, conditions=_conditions(source.status.conditions)),
         managed_from=manager.source,
         unreadable=unreadable,
+        claim=claim_of(template),
+        resources=container_resources(template),
+        breaches=breaches_of(spec.template),
+        match_labels=spec.selector.match_labels,
     )
     return bounded(kept)
 
@@ -169,6 +179,7 @@ def pod(source: wire.Pod, api_version: str) -> Pod | None:
         unscheduled_message=unscheduled.message[:MESSAGE_LIMIT],
         containers=_telling_containers(source),
         unreadable=meta.unreadable,
+        claim=claim_of(source.spec),
     )
     # Nearly every pod is running quietly, with no free text in it, and there can be 50,000 of them.
     is_quiet = kept.phase == "Running" and not (kept.containers or kept.reason or kept.unscheduled_reason)
@@ -205,7 +216,15 @@ def _container(status: wire.ContainerStatus, init: bool, spec: wire.PodSpec) -> 
         waiting_message=status.state.waiting.message[:MESSAGE_LIMIT],
         exit=_exit(status.state.terminated),
         last_exit=_exit(status.last_state.terminated),
+        memory_limit=_memory_limit(status.name, spec),
     )
+
+
+def _memory_limit(name: str, spec: wire.PodSpec) -> int | None:
+    for container in (*(spec.containers or ()), *spec.init_containers):
+        if container.name == name:
+            return parse_amounts(container.resources.limits).get(MEMORY)
+    return None
 
 
 def _exit(ended: wire.Terminated | None) -> Exit | None:
@@ -251,7 +270,14 @@ def namespace(source: wire.Namespace, api_version: str) -> Namespace:
         node_selector=_label_pairs(meta.annotations.get(_NAMESPACE_SELECTOR, "")),
         project_selector=None if project_selector is None else _label_pairs(project_selector),
         is_project=any(key.startswith("openshift.io/") for key in meta.annotations),
+        pod_security=meta.labels.get(_POD_SECURITY, ""),
     )
+
+
+def priority_class(source: wire.PriorityClass, api_version: str) -> PriorityClass:
+    meta = source.metadata
+    preempts = source.preemption_policy != "Never"
+    return bounded(PriorityClass(meta.key, meta.name, source.value, source.global_default, preempts))
 
 
 def _label_pairs(text: str) -> dict[str, str]:
@@ -269,5 +295,6 @@ def runtime_class(source: wire.RuntimeClass, api_version: str) -> RuntimeClass:
         node_selector=dict(sorted(source.scheduling.node_selector.items())),
         tolerations=source.scheduling.tolerations,
         managed_from=manager.source,
+        overhead=parse_amounts(source.overhead.pod_fixed),
     )
     return bounded(kept)

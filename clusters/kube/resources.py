@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from clusters.kube import reduce, wire
-from clusters.kube.observation import Observation
+from clusters.kube.observation import Claim, Observation
 
 # What is kept of one resource, by UID.
 Objects = dict[str, Any]
@@ -29,6 +29,8 @@ class Resource:
     field_selector: str = ""
     # It only explains failures, so a read carries on without it.
     optional: bool = False
+    # Only one feature needs it, and that feature says so when it was not read. It is never called missing.
+    extra: bool = False
 
     @property
     def group(self) -> str:
@@ -86,12 +88,27 @@ RUNTIME_CLASSES = Resource(
     api_versions=("node.k8s.io/v1", "node.k8s.io/v1beta1"),
     optional=True,
 )
+PRIORITY_CLASSES = Resource(
+    "priorityclasses",
+    "PriorityClass",
+    "priority_classes",
+    wire.PriorityClass,
+    reduce.priority_class,
+    order=("name",),
+    api_versions=("scheduling.k8s.io/v1",),
+    optional=True,
+    extra=True,
+)
 # Each comes before those that it refers to.
-RESOURCES = (EVENTS, PODS, DAEMONSETS, REVISIONS, NODES, NAMESPACES, RUNTIME_CLASSES)
+RESOURCES = (EVENTS, PODS, DAEMONSETS, REVISIONS, NODES, NAMESPACES, RUNTIME_CLASSES, PRIORITY_CLASSES)
 
 
 def assemble(
-    found: Mapping[Resource, Objects], observed_at: datetime, cluster_time: datetime, server_version: str
+    found: Mapping[Resource, Objects],
+    observed_at: datetime,
+    cluster_time: datetime,
+    server_version: str,
+    workloads: dict[str, tuple[Claim, ...]] | None = None,
 ) -> Observation:
     """A resource that is not in `found` could not be read."""
     kept = dict(found)
@@ -106,5 +123,7 @@ def assemble(
         resource.field: tuple(sorted(objects.values(), key=attrgetter(*resource.order, "uid")))
         for resource, objects in kept.items()
     }
-    missing = tuple(resource.plural for resource in RESOURCES if resource not in found)
-    return Observation(observed_at, cluster_time, server_version, missing=missing, **ordered)
+    missing = tuple(each.plural for each in RESOURCES if each not in found and not each.extra)
+    return Observation(
+        observed_at, cluster_time, server_version, missing=missing, workloads=workloads, **ordered
+    )

@@ -7,6 +7,7 @@ from typing import Any
 
 from clusters.errors import ClusterError
 from clusters.kube.api import KubeApi, decode
+from clusters.kube.claims import Tally
 from clusters.kube.resources import Objects, Resource
 from clusters.kube.wire import Bookmark, Status, WatchEvent
 
@@ -26,6 +27,8 @@ class Copy:
     api_version: str
     objects: Objects
     version: str
+    # Only for pods: it counts those that are not kept.
+    tally: Tally | None = None
 
     @property
     def path(self) -> str:
@@ -36,8 +39,20 @@ class Copy:
         uid = source.metadata.key
         if (kept := self.resource.reduce(source, self.api_version)) is None:
             self.objects.pop(uid, None)
+            if self.tally:
+                self.tally.add(source)
         else:
             self.objects[uid] = before if (before := known.get(uid)) == kept else kept
+
+    def change(self, event_type: str, source: Any) -> None:
+        """Applies a watch's ADDED, MODIFIED or DELETED event."""
+        uid = source.metadata.key
+        if self.tally and event_type != "ADDED" and uid not in self.objects:
+            self.tally.remove(source)
+        if event_type == "DELETED":
+            self.objects.pop(uid, None)
+        else:
+            self.put(source, self.objects)
 
 
 def catch_up(api: KubeApi, copy: Copy, target: int) -> bool:
@@ -74,11 +89,8 @@ def _apply(event: WatchEvent, copy: Copy, target: int) -> bool:
     source: Any = decode(body, Bookmark if event.type == "BOOKMARK" else copy.resource.wire_type)
     if (version := ordinal(source.metadata.resource_version)) is None:
         raise ClusterError("gone", "A watch gave a resourceVersion that is not a number.")
-    if version <= target:
-        if event.type == "DELETED":
-            copy.objects.pop(source.metadata.key, None)
-        elif event.type != "BOOKMARK":
-            copy.put(source, copy.objects)
+    if version <= target and event.type != "BOOKMARK":
+        copy.change(event.type, source)
     copy.version = str(min(version, target))
     return version >= target
 

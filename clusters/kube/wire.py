@@ -8,6 +8,8 @@ import msgspec
 from msgspec import field
 
 from clusters.kube.observation import AffinityTerm, Condition, DaemonSetStatus, NodeInfo, Taint, Toleration
+from clusters.kube.quantities import Quantity
+from clusters.kube.wire_security import Named, SecurityContext
 
 _T = TypeVar("_T")
 # An object of which every field is kept.
@@ -77,14 +79,10 @@ class NodeSpec(Wire, frozen=True):
     unschedulable: bool = False
 
 
-class Allocatable(Wire, frozen=True):
-    pods: str | int = ""
-
-
 class NodeStatus(Wire, frozen=True):
     conditions: tuple[Condition, ...] = ()
     node_info: NodeInfo = NodeInfo()
-    allocatable: Allocatable = Allocatable()
+    allocatable: dict[str, Quantity] = {}
 
 
 class Node(Wire, frozen=True):
@@ -115,6 +113,13 @@ class Affinity(Wire, frozen=True):
 class Port(Wire, frozen=True):
     container_port: int = 0
     host_port: int = 0
+    protocol: str = ""
+    host_ip: str = field(default="", name="hostIP")
+
+
+class Resources(Wire, frozen=True):
+    requests: dict[str, Quantity] = {}
+    limits: dict[str, Quantity] = {}
 
 
 class Container(Wire, frozen=True):
@@ -122,26 +127,75 @@ class Container(Wire, frozen=True):
     image: str = ""
     restart_policy: str = ""
     ports: tuple[Port, ...] = ()
+    resources: Resources = Resources()
+
+    @property
+    def is_sidecar(self) -> bool:
+        return self.restart_policy == "Always"
+
+
+class Endpoint(Wire, frozen=True):
+    host: str = ""
+
+
+class Handler(Wire, frozen=True):
+    """A probe or a lifecycle hook."""
+
+    http_get: Endpoint = Endpoint()
+    tcp_socket: Endpoint = Endpoint()
+
+
+class Lifecycle(Wire, frozen=True):
+    post_start: Handler = Handler()
+    pre_stop: Handler = Handler()
+
+
+class TemplateContainer(Container, frozen=True):
+    security_context: SecurityContext = SecurityContext()
+    liveness_probe: Handler = Handler()
+    readiness_probe: Handler = Handler()
+    startup_probe: Handler = Handler()
+    lifecycle: Lifecycle = Lifecycle()
 
 
 class PodSpec(Wire, frozen=True):
     node_name: str = ""
     affinity: Affinity = Affinity()
     init_containers: tuple[Container, ...] = ()
+    containers: tuple[Container, ...] | None = None
+    host_network: bool = False
+    priority: int = 0
+    overhead: dict[str, Quantity] | None = None
+    # Of the whole pod.
+    resources: Resources | None = None
 
 
 class TemplateSpec(PodSpec, frozen=True):
-    containers: tuple[Container, ...] | None = None
+    init_containers: tuple[TemplateContainer, ...] = ()
+    containers: tuple[TemplateContainer, ...] | None = None
     node_selector: dict[str, str] = {}
     tolerations: tuple[Toleration, ...] = ()
-    host_network: bool = False
     termination_grace_period_seconds: int = 30
     runtime_class_name: str = ""
     priority_class_name: str = ""
+    host_pid: bool = field(default=False, name="hostPID")
+    host_ipc: bool = field(default=False, name="hostIPC")
+    security_context: SecurityContext = SecurityContext()
+    volumes: tuple[Json, ...] = ()
+    os: Named = Named()
+
+
+class TemplateMeta(Wire, frozen=True):
+    annotations: dict[str, str] = {}
 
 
 class Template(Wire, frozen=True):
     spec: TemplateSpec = TemplateSpec()
+    metadata: TemplateMeta = TemplateMeta()
+
+
+class LabelSelector(Wire, frozen=True):
+    match_labels: dict[str, str] = {}
 
 
 class RollingUpdate(Wire, frozen=True):
@@ -160,6 +214,7 @@ class DaemonSetSpec(Wire, frozen=True):
     min_ready_seconds: int = 0
     # Only in extensions/v1beta1.
     template_generation: int | None = None
+    selector: LabelSelector = LabelSelector()
 
 
 class DaemonSet(Wire, frozen=True):
@@ -253,9 +308,21 @@ class RuntimeScheduling(Wire, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
 
 
+class Overhead(Wire, frozen=True):
+    pod_fixed: dict[str, Quantity] = {}
+
+
 class RuntimeClass(Wire, frozen=True):
     metadata: ManagedMeta
     scheduling: RuntimeScheduling = RuntimeScheduling()
+    overhead: Overhead = Overhead()
+
+
+class PriorityClass(Wire, frozen=True):
+    metadata: BriefMeta
+    value: int = 0
+    global_default: bool = False
+    preemption_policy: str = ""
 
 
 class ListMeta(Wire, frozen=True):
