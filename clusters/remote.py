@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from clusters.errors import InputError
+from clusters.kube.proxies import environment_proxy
 
 TOKEN_VARIABLE = "EVERYNODE_TOKEN"
 SERVER_HELP = f"Ask the Everynode at this address, with the API token in {TOKEN_VARIABLE}."
@@ -63,6 +64,7 @@ class Server:
                 auth=sign,
                 timeout=(CONNECT_SECONDS, ANSWER_SECONDS),
                 allow_redirects=False,
+                proxies={urlsplit(self.url).scheme: environment_proxy(self.url)},
                 verify=ssl.get_default_verify_paths().cafile or True,
             )
         except requests.exceptions.SSLError:
@@ -70,6 +72,8 @@ class Server:
                 f"No trusted TLS connection could be made to {self.url}. "
                 "For a private certificate authority, set SSL_CERT_FILE."
             ) from None
+        except requests.exceptions.ProxyError:
+            raise ServerError(f"The proxy cannot be reached, or would not connect to {self.url}.") from None
         except requests.Timeout:
             raise ServerError(f"{self.url} did not answer in time.") from None
         except OSError:

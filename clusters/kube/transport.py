@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 import urllib3
 
 from clusters.kube.connection import Connection
 from clusters.kube.credentials import Credentials, tls_context
 from clusters.kube.diagnosis import network_failure, timed_out
+from clusters.kube.proxies import environment_proxy, login_headers, with_remote_dns
 
 CONNECT_SECONDS = 5
 # One for each resource that is read side by side, and one to spare.
@@ -124,12 +124,8 @@ def _cut(waiting: socket.socket | None) -> None:
 
 def _proxy_options(connection: Connection) -> dict[str, Any]:
     """As in kubectl, proxy-url overrides the environment, whose proxy is never used for loopback."""
-    if not connection.proxy_url:
-        return {"proxy": ""} if connection.is_loopback else {}
-    parts = urlsplit(connection.proxy_url)
-    if parts.scheme.startswith("socks"):
-        # Go lets a SOCKS proxy resolve names, which urllib3 spells socks5h.
-        return {"proxy": parts._replace(scheme="socks5h").geturl(), "no_proxy": ""}
-    login = f"{unquote(parts.username)}:{unquote(parts.password or '')}" if parts.username else None
-    headers = urllib3.make_headers(proxy_basic_auth=login)
-    return {"proxy": connection.proxy_url, "no_proxy": "", "proxy_headers": headers}
+    if connection.proxy_url:
+        proxy = with_remote_dns(connection.proxy_url)
+    else:
+        proxy = "" if connection.is_loopback else environment_proxy(connection.server)
+    return {"proxy": proxy, "no_proxy": "", "proxy_headers": login_headers(proxy)}

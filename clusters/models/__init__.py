@@ -17,5 +17,6 @@ from clusters.models.history import Rollout as Rollout
 from clusters.models.history import TimelineEvent as TimelineEvent
 from clusters.models.pools import AgentPool as AgentPool
 from clusters.models.pools import AzureLink as AzureLink
+from clusters.models.push import PushToken as PushToken
 from clusters.models.requirements import Requirement as Requirement
 from clusters.models.requirements import Waiver as Waiver

@@ -56,6 +56,7 @@ class Cluster(Leased, Managed):
         UPLOAD = "upload", "Uploaded kubeconfig"
         IN_CLUSTER = "in_cluster", "In-cluster service account"
         DUMP = "dump", "Imported dump"
+        PUSH = "push", "Pushed from inside the cluster"
 
     POLLED_SOURCES = (Source.KUBECONFIG, Source.UPLOAD, Source.IN_CLUSTER)
 
@@ -113,6 +114,11 @@ class Cluster(Leased, Managed):
         return self.source in self.POLLED_SOURCES
 
     @property
+    def is_pushed(self) -> bool:
+        """Whether `everynode push` reads it, and sends here what it sees."""
+        return self.source == self.Source.PUSH
+
+    @property
     def goes_stale(self) -> bool:
         """Whether new data is expected, so that silence makes it unknown. A dump stays as it was."""
         return self.source != self.Source.DUMP
@@ -146,6 +152,12 @@ class Cluster(Leased, Managed):
             return ""
         if self.error:
             return self.error
+        if self.is_pushed and self.observed_at is None:
+            return "Nothing has been pushed for this cluster yet."
+        if self.is_pushed:
+            return (
+                f"Nothing has been pushed for {INTERVALS_UNTIL_STALE} intervals. The pusher may have stopped."
+            )
         if self.observed_at is None:
             return "The cluster has not been polled yet."
         return f"No poll has succeeded for {INTERVALS_UNTIL_STALE} intervals. The poller may have stopped."
