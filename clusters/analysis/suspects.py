@@ -60,7 +60,7 @@ def find_suspects(samples: Sequence[Sample]) -> tuple[Suspect, ...]:
     everyone = frozenset(range(len(samples)))
     failing = frozenset(index for index in everyone if samples[index].failing)
     names = _candidates(samples)
-    limit = _significance_limit([len(group) for group in names], len(failing), len(samples))
+    limit = significance_limit([len(group) for group in names], len(failing), len(samples))
     surprise = {group: _log_p_within(everyone, group, failing) for group in names}
 
     chosen: list[Group] = []
@@ -87,7 +87,7 @@ def _candidates(samples: Sequence[Sample]) -> dict[Group, tuple[str, str]]:
     return names
 
 
-def _significance_limit(sizes: list[int], failing: int, total: int) -> float:
+def significance_limit(sizes: list[int], failing: int, total: int) -> float:
     """The log of Bonferroni's limit, with Tarone's refinement: a group too small to pass is not counted."""
     best_possible = sorted(log_p_value(min(size, failing), size, failing, total) for size in sizes)
     comparisons = 1
@@ -108,12 +108,12 @@ def log_p_value(hits: int, size: int, failing: int, total: int) -> float:
     if hits <= max(0, size + failing - total):
         return 0.0
     terms = [
-        _log_choose(failing, k) + _log_choose(total - failing, size - k)
+        log_choose(failing, k) + log_choose(total - failing, size - k)
         for k in range(hits, min(size, failing) + 1)
     ]
     peak = max(terms)
-    return peak + log(sum(exp(term - peak) for term in terms)) - _log_choose(total, size)
+    return peak + log(sum(exp(term - peak) for term in terms)) - log_choose(total, size)
 
 
-def _log_choose(n: int, k: int) -> float:
+def log_choose(n: int, k: int) -> float:
     return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
