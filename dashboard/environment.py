@@ -44,6 +44,13 @@ def number(name: str, default: int, most: int) -> int:
     raise SettingError(f"{name} must be a whole number from 1 to {most}, not “{value}”.")
 
 
+def choice(name: str, *allowed: str) -> str:
+    value = text(name)
+    if value and value not in allowed:
+        raise SettingError(f"{name} must be {' or '.join(allowed)}, not “{value}”.")
+    return value
+
+
 def url(name: str, *schemes: str, default: str = "") -> str:
     value = text(name, default)
     if not value:

@@ -13,6 +13,7 @@ from clusters.models.grants import LIMITED_GROUP, SIGN_ON_PREFIX, Person, fleet_
 from clusters.models.grants import OPERATORS_GROUP as OPERATORS_GROUP
 from clusters.models.grants import Role as Role
 from dashboard.access import subject_cluster
+from dashboard.audit.recording import note_change
 
 _P = ParamSpec("_P")
 View = Callable[Concatenate[HttpRequest, _P], HttpResponseBase]
@@ -29,11 +30,18 @@ def granted_role(user: User) -> Role | None:
     return fleet_role(user)
 
 
+def role_name(role: Role | None) -> str:
+    return role.name.lower() if role else "none"
+
+
 @transaction.atomic
 def set_role(user: User, role: Role | None) -> None:
     """With None, the user has only what grants give."""
-    user.is_superuser = user.is_staff = role is Role.ADMIN
     user.save()
+    note_change(user, "role", role_name(fleet_role(user)), role_name(role))
+    # Not by save(), or the audit log would tell of this change twice.
+    user.is_superuser = user.is_staff = role is Role.ADMIN
+    User.objects.filter(pk=user.pk).update(is_superuser=user.is_superuser, is_staff=user.is_staff)
     groups = list(user.groups.filter(name__startswith=SIGN_ON_PREFIX))
     if role in _GROUPS:
         groups.append(Group.objects.get_or_create(name=_GROUPS[role])[0])

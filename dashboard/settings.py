@@ -73,6 +73,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
 ]
+AUTH_PASSWORD_VALIDATORS.append({"NAME": "dashboard.accounts.throttling.LiftLockOut"})
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 # By the pair, so that a stranger cannot lock a user out, nor one user a whole office.
@@ -91,6 +92,8 @@ OIDC_GROUPS_CLAIM = env.text("EVERYNODE_OIDC_GROUPS_CLAIM", "groups")
 OIDC_ROLE_GROUPS = {
     role: env.split(env.text(f"EVERYNODE_OIDC_{role}_GROUPS")) for role in ("ADMIN", "OPERATOR", "VIEWER")
 }
+OIDC_CLIENT_AUTH = env.choice("EVERYNODE_OIDC_CLIENT_AUTH", "client_secret_basic", "client_secret_post")
+OIDC_CLOCK_SKEW_SECONDS = env.number("EVERYNODE_OIDC_CLOCK_SKEW_SECONDS", 120, most=600)
 OIDC_USE_PKCE = True
 OIDC_TIMEOUT = 10
 if OIDC_ISSUER and not (OIDC_RP_CLIENT_ID and OIDC_RP_CLIENT_SECRET and any(OIDC_ROLE_GROUPS.values())):
@@ -99,9 +102,12 @@ if OIDC_ISSUER and not (OIDC_RP_CLIENT_ID and OIDC_RP_CLIENT_SECRET and any(OIDC
         "least one of EVERYNODE_OIDC_ADMIN_GROUPS, _OPERATOR_GROUPS and _VIEWER_GROUPS."
     )
 
+AUDITLOG_STORE_JSON_CHANGES = AUDITLOG_USE_FK_STRING_REPRESENTATION = AUDITLOG_DISABLE_ON_RAW_SAVE = True
+
 INSTALLED_APPS = [
     "dashboard",
     "dashboard.accounts",
+    "dashboard.audit",
     "clusters",
     "dashboard.admin_site.Config",
     "django.contrib.auth",
@@ -111,6 +117,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django.forms",
+    "auditlog",
     "axes",
     "django_htmx",
 ]
@@ -126,6 +133,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "dashboard.middleware.LoginRequired",
+    "dashboard.audit.recording.middleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "dashboard.viewer.time_zone_middleware",
     "axes.middleware.AxesMiddleware",

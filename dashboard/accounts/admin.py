@@ -5,25 +5,32 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
-from django.contrib.auth.forms import UserCreationForm
+from django.contrib.auth.forms import AdminPasswordChangeForm, UserCreationForm
 from django.contrib.auth.models import Group, User
 from django.http import HttpRequest
 from django.urls import reverse
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 
+from clusters.models.grants import grants_of
+from dashboard.accounts import grants_admin as grants_admin
+from dashboard.accounts.first_admin import is_last_with_password
+from dashboard.forms.versioned import VersionedForm
 from dashboard.roles import Role, granted_role, set_role
 
 admin.site.unregister([Group, User])
+
+_NO_ROLE = 0
 
 
 def _role_field() -> forms.TypedChoiceField:
     return forms.TypedChoiceField(
         choices=[
+            (_NO_ROLE, "None: has only what grants give, on some clusters"),
             (Role.VIEWER.value, "Viewer: reads everything"),
             (Role.OPERATOR.value, "Operator: also proposes and applies changes"),
             (Role.ADMIN.value, "Admin: also manages clusters, credentials, channels and users"),
         ],
-        coerce=lambda value: Role(int(value)),
+        coerce=lambda value: Role(int(value)) if int(value) else None,
         initial=Role.VIEWER.value,
         widget=forms.RadioSelect,
     )
@@ -33,22 +40,36 @@ class NewUserForm(UserCreationForm):  # type: ignore[type-arg]
     role = _role_field()
 
 
-class UserForm(forms.ModelForm):  # type: ignore[type-arg]
+class UserForm(VersionedForm):
     role = _role_field()
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.initial["role"] = int(granted_role(self.instance))
+        self.initial["role"] = int(granted_role(self.instance) or _NO_ROLE)
         if hasattr(self.instance, "identity"):
             self.fields["role"].help_text = "Set again from the provider's groups at each single sign-on."
+
+
+class PasswordForm(AdminPasswordChangeForm):
+    def clean(self) -> Any:
+        cleaned = super().clean()
+        if not self.cleaned_data.get("set_usable_password") and is_last_with_password(self.user):
+            raise forms.ValidationError(
+                "No other admin has a password, so turning this one off could shut everyone out."
+            )
+        return cleaned
 
 
 @admin.register(User)
 class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
     form = UserForm
     add_form = NewUserForm
+    change_password_form = PasswordForm
     add_fieldsets = [(None, {"fields": ["username", "email", "password1", "password2", "role"]})]
-    fieldsets = [(None, {"fields": ["username", "email", "logs_in_with", "role", "is_active", "last_login"]})]
+    fieldsets = [
+        (None, {"fields": ["username", "email", "logs_in_with", "is_active", "last_login", "version"]}),
+        ("Access", {"fields": ["role", "granted"]}),
+    ]
     list_display = ["username", "email", "role_name", "is_active", "last_login"]
     list_filter = ["is_active"]
     search_fields = ["username", "email"]
@@ -56,7 +77,18 @@ class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
 
     @admin.display(description="Role")
     def role_name(self, user: User) -> str:
-        return granted_role(user).name.capitalize()
+        role = granted_role(user)
+        return role.name.capitalize() if role else "Only by grants"
+
+    @admin.display(description="Grants")
+    def granted(self, user: User) -> str:
+        rows = [
+            (reverse("admin:clusters_grant_change", args=[grant.pk]), grant, grant.get_role_display())
+            for grant in grants_of(user)
+        ]
+        listed = format_html_join("", '<div><a href="{}">{}</a>: {}</div>', rows)
+        add = reverse("admin:clusters_grant_add", query={"user": user.pk})
+        return format_html('{}<a class="addlink" href="{}">Add a grant</a>', listed, add)
 
     def logs_in_with(self, user: User) -> str:
         if hasattr(user, "identity"):
@@ -66,7 +98,7 @@ class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
         # The audit log and approvals know people by name, so a name stays.
-        return ["username", "logs_in_with", "last_login"] if obj else []
+        return ["username", "logs_in_with", "last_login", "granted"] if obj else []
 
     # No admin can demote, deactivate or delete themselves, so there is always one left.
     def get_form(self, request: HttpRequest, obj: User | None = None, *args: Any, **kwargs: Any) -> Any:

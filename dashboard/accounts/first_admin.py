@@ -14,6 +14,11 @@ def admin_exists() -> bool:
     return User.objects.filter(is_superuser=True).exists()
 
 
+def is_last_with_password(user: User) -> bool:
+    others = User.objects.filter(is_superuser=True, is_active=True).exclude(pk=user.pk)
+    return user.is_superuser and not any(other.has_usable_password() for other in others)
+
+
 def setup_path() -> str:
     return reverse("setup", args=[signing.dumps("setup", salt=_SALT)])
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from itertools import count
 from typing import Any
 
+import jwt
 import msgspec
 import requests
 from django.conf import settings
@@ -12,8 +13,10 @@ from django.db import transaction
 from django.http import HttpRequest
 from mozilla_django_oidc.auth import OIDCAuthenticationBackend
 
+from clusters.models import Grant
+from dashboard.accounts.grants import nameable, set_sign_on_groups
 from dashboard.accounts.models import Identity
-from dashboard.roles import Role, set_role
+from dashboard.roles import Role, granted_role, set_role
 
 ANY_GROUP = "*"
 _SIGNING_ALGORITHMS = ("RS256", "ES256")
@@ -46,11 +49,21 @@ def discover() -> Provider:
     return provider
 
 
-def role_from_claims(claims: Mapping[str, Any]) -> Role | None:
+def groups_from_claims(claims: Mapping[str, Any]) -> list[object]:
     claimed = claims.get(settings.OIDC_GROUPS_CLAIM)
-    held = [ANY_GROUP, *(claimed if isinstance(claimed, list) else [claimed])]
+    return [ANY_GROUP, *(claimed if isinstance(claimed, list) else [claimed])]
+
+
+def role_from_claims(claims: Mapping[str, Any]) -> Role | None:
+    held = groups_from_claims(claims)
     granted = [name for name, groups in settings.OIDC_ROLE_GROUPS.items() if any(g in held for g in groups)]
     return max((Role[name] for name in granted), default=None)
+
+
+def _client_auth(provider: Provider) -> str:
+    """The way is fixed when the client is registered, so what the provider offers is only a guess."""
+    offers_post = "client_secret_post" in provider.token_endpoint_auth_methods_supported
+    return settings.OIDC_CLIENT_AUTH or ("client_secret_post" if offers_post else "client_secret_basic")
 
 
 class Backend(OIDCAuthenticationBackend):  # type: ignore[misc]  # The library has no types.
@@ -72,10 +85,19 @@ class Backend(OIDCAuthenticationBackend):  # type: ignore[misc]  # The library h
             "OIDC_OP_USER_ENDPOINT": provider.userinfo_endpoint,
             "OIDC_OP_JWKS_ENDPOINT": provider.jwks_uri,
             "OIDC_RP_SIGN_ALGO": next((each for each in _SIGNING_ALGORITHMS if each in offered), "RS256"),
-            "OIDC_TOKEN_USE_BASIC_AUTH": "client_secret_post"
-            not in provider.token_endpoint_auth_methods_supported,
+            "OIDC_TOKEN_USE_BASIC_AUTH": _client_auth(provider) == "client_secret_basic",
         }
         return discovered[name] if name in discovered else super().get_settings(name, *default)
+
+    def get_payload_data(self, token: str, key: Any) -> dict[str, Any]:
+        """As the library does, which however allows no difference between the two clocks."""
+        return jwt.decode(
+            token,
+            key,
+            algorithms=[self.OIDC_RP_SIGN_ALGO],
+            options={"verify_aud": False},
+            leeway=settings.OIDC_CLOCK_SKEW_SECONDS,
+        )
 
     def get_or_create_user(self, access_token: str, id_token: str, payload: dict[str, Any]) -> User:
         profile = self.get_userinfo(access_token, id_token, payload)
@@ -84,14 +106,19 @@ class Backend(OIDCAuthenticationBackend):  # type: ignore[misc]  # The library h
         claims = profile | payload
         role = role_from_claims(claims)
         user = User.objects.filter(identity__issuer=claims["iss"], identity__subject=claims["sub"]).first()
-        if role is None:
+        groups = nameable(groups_from_claims(claims))
+        has_grant = Grant.objects.filter(group__in=groups).exists() or (user and user.grants.exists())
+        if role is None and not has_grant:
             if user:
-                set_role(user, Role.VIEWER)
+                # Their API tokens live on, and must not gain by this.
+                set_role(user, Role.VIEWER if granted_role(user) else None)
+                set_sign_on_groups(user, groups)
             raise SignOnError("You are not in a group that may use Everynode. Ask an admin.")
         user = user or _create_user(claims)
         if not user.is_active:
             raise SignOnError("An admin has deactivated your account.")
         set_role(user, role)
+        set_sign_on_groups(user, groups)
         return user
 
     def _check_parties(self, token: Mapping[str, Any], profile: Mapping[str, Any]) -> None:
@@ -115,6 +142,7 @@ def _create_user(claims: Mapping[str, Any]) -> User:
     user = User.objects.create_user(
         next(name for name in names if not User.objects.filter(username__iexact=name).exists()), email
     )
+    set_role(user, None)
     Identity.objects.create(user=user, issuer=claims["iss"], subject=claims["sub"])
     return user
 

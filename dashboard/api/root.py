@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
+from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.urls import URLPattern, URLResolver, reverse
 from django.views.decorators.csrf import csrf_exempt
@@ -14,7 +15,7 @@ from ninja.openapi.schema import OpenAPISchema
 from ninja.operation import Operation
 
 from clusters.errors import InputError
-from dashboard.api import findings, fleet, history, pools, reports, schemas
+from dashboard.api import audit, findings, fleet, history, pools, reports, schemas
 from dashboard.api.auth import CHALLENGE, NEEDS_TOKEN, Token
 
 
@@ -42,7 +43,7 @@ api = Api(
     auth=Token(),
     openapi_url=None,
 )
-for module in (fleet, findings, history, pools, reports):
+for module in (fleet, findings, history, pools, reports, audit):
     api.add_router("", module.router)
 
 
@@ -53,6 +54,11 @@ def refusal(status: int, detail: str) -> JsonResponse:
 @api.exception_handler(AuthenticationError)
 def _unauthenticated(request: HttpRequest, error: object) -> HttpResponse:
     return refusal(401, NEEDS_TOKEN)
+
+
+@api.exception_handler(PermissionDenied)
+def _forbidden(request: HttpRequest, error: object) -> HttpResponse:
+    return refusal(403, str(error))
 
 
 @api.exception_handler(Http404)

@@ -42,6 +42,7 @@ def tokens(request: HttpRequest) -> HttpResponse:
 @require_POST
 def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
     token = get_object_or_404(_visible_tokens(request), pk=pk)
-    ApiToken.objects.filter(pk=pk, revoked_at=None).update(revoked_at=timezone.now())
+    token.revoked_at = token.revoked_at or timezone.now()
+    token.save(update_fields=["revoked_at"])
     messages.success(request, f"Revoked “{token}”.")
     return redirect("tokens")
