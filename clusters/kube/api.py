@@ -124,9 +124,9 @@ class KubeApi:
                 attempt += 1
                 self._prepare_retry(error, transport, method, attempt)
 
-    def stream(self, path: str, query: dict[str, object]) -> Generator[bytes, None, None]:
-        """The lines of a watch, as they arrive. It is not retried."""
-        with self._open("GET", path, query, {}, None, REQUEST_SECONDS) as answer:
+    def stream(self, path: str, query: dict[str, object], seconds: float = 0) -> Generator[bytes, None, None]:
+        """The lines of a watch that should last for `seconds`, as they arrive. It is not retried."""
+        with self._open("GET", path, query, {}, None, seconds + REQUEST_SECONDS) as answer:
             rest = b""
             while chunk := answer.read1(2**16):
                 self.bytes_read += len(chunk)

@@ -83,10 +83,20 @@ class Kubeconfig:
         self._files = tuple(files)
         # By section and name: the entry, and the folder that its paths start from. An upload has no folder.
         self._entries: dict[str, dict[str, tuple[Any, Path | None]]] = {name: {} for name in _SECTIONS}
+        self._current_context = ""
 
     @property
     def contexts(self) -> list[str]:
         return list(self._entries["contexts"])
+
+    def chosen_context(self, given: str | None = None) -> str:
+        """The one given, else the current one, else the only one."""
+        if chosen := given or self._current_context:
+            return chosen
+        if len(self.contexts) > 1:
+            known = ", ".join(self.contexts[:20])
+            raise InputError(f"{self._label} has no current context. Choose one with --context: {known}.")
+        return self.contexts[0]
 
     def add(self, upload: Upload, folder: Path | None) -> None:
         try:
@@ -114,6 +124,7 @@ class Kubeconfig:
     def _add_document(self, document: Any, folder: Path | None) -> None:
         if not isinstance(document, dict):
             raise UnreadableError("is plain text or a table, not a kubeconfig")
+        self._current_context = self._current_context or str(document.get("current-context") or "")
         for section, key in _SECTIONS.items():
             entries = document.get(section, [])
             if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):

@@ -316,3 +316,6 @@ class Cursor(Value, frozen=True):
     resource_versions: dict[str, str] = {}
     # The UIDs of the pods that `Observation.workloads` leaves out, because they are unbound or finished.
     idle_pods: frozenset[str] = frozenset()
+    # For a pushed cluster: the run of the pusher, and the message of that run, that the next must build on.
+    pusher: str = ""
+    message_number: int | None = None

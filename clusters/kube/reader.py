@@ -13,7 +13,8 @@ from clusters.kube.resources import EVENTS, NODES, PODS, RESOURCES, Objects, Res
 from clusters.kube.watch import Copy, catch_up, ordinal
 from clusters.kube.wire import Page, Version, Wire
 
-RECONCILE_AFTER = timedelta(minutes=30)
+# Watches are checked at every read, so this only mends what they cannot show, such as a pod resized in place.
+RECONCILE_AFTER = timedelta(hours=6)
 LIST_ATTEMPTS = 3
 # Fetching this many objects again costs less than the connection that a watch needs.
 FEW = 20
@@ -54,7 +55,7 @@ def read_cluster(
     found = {copy.resource: copy.objects for copy in copies}
     versions = {copy.resource.plural: copy.version for copy in copies}
     tally = next(copy.tally for copy in copies if copy.tally)
-    observation = assemble(found, now, now + timedelta(seconds=offset), server_version, tally.sums)
+    observation = assemble(found, now, now + timedelta(seconds=offset), server_version, tally.sums, previous)
     return observation, Cursor(listed_at, versions, frozenset(tally.idle))
 
 

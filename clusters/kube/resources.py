@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from operator import attrgetter
+from operator import attrgetter, is_
 from typing import Any
 
 from clusters.kube import reduce, wire
-from clusters.kube.observation import Claim, Observation
+from clusters.kube.observation import Claim, Event, Observation
 
 # What is kept of one resource, by UID.
 Objects = dict[str, Any]
@@ -38,6 +38,12 @@ class Resource:
 
     def path(self, api_version: str) -> str:
         return f"/{'apis' if '/' in api_version else 'api'}/{api_version}/{self.plural}"
+
+    def in_order(self, objects: Objects, before: tuple[Any, ...] | None = None) -> tuple[Any, ...]:
+        """`before` itself if nothing has changed, so that later steps can tell that at a glance."""
+        if before is not None and len(before) == len(objects) and all(map(is_, before, objects.values())):
+            return before
+        return tuple(sorted(objects.values(), key=attrgetter(*self.order, "uid")))
 
 
 _LEGACY_APPS = ("apps/v1beta2", "apps/v1beta1", "extensions/v1beta1")
@@ -109,6 +115,7 @@ def assemble(
     cluster_time: datetime,
     server_version: str,
     workloads: dict[str, tuple[Claim, ...]] | None = None,
+    previous: Observation | None = None,
 ) -> Observation:
     """A resource that is not in `found` could not be read."""
     kept = dict(found)
@@ -120,10 +127,16 @@ def assemble(
             if event.object_uid in pods or event.object_uid in daemonsets
         }
     ordered = {
-        resource.field: tuple(sorted(objects.values(), key=attrgetter(*resource.order, "uid")))
+        resource.field: resource.in_order(objects, getattr(previous, resource.field, None))
         for resource, objects in kept.items()
     }
     missing = tuple(each.plural for each in RESOURCES if each not in found and not each.extra)
     return Observation(
         observed_at, cluster_time, server_version, missing=missing, workloads=workloads, **ordered
     )
+
+
+def relevant_events(observation: Observation) -> tuple[Event, ...]:
+    """Leaves out the warnings about pods that are not daemons."""
+    kept = {each.uid for each in observation.pods} | {each.uid for each in observation.daemonsets}
+    return tuple(event for event in observation.events if event.object_uid in kept)

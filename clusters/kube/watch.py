@@ -1,6 +1,8 @@
 """Brings one resource's objects up to date, with a short watch from where the last read ended."""
 
+import math
 import time
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -29,6 +31,8 @@ class Copy:
     version: str
     # Only for pods: it counts those that are not kept.
     tally: Tally | None = None
+    # How many of a watch's events have changed `objects`.
+    edits: int = 0
 
     @property
     def path(self) -> str:
@@ -47,12 +51,15 @@ class Copy:
     def change(self, event_type: str, source: Any) -> None:
         """Applies a watch's ADDED, MODIFIED or DELETED event."""
         uid = source.metadata.key
-        if self.tally and event_type != "ADDED" and uid not in self.objects:
+        before = self.objects.get(uid)
+        if self.tally and event_type != "ADDED" and before is None:
             self.tally.remove(source)
         if event_type == "DELETED":
             self.objects.pop(uid, None)
         else:
             self.put(source, self.objects)
+        if self.objects.get(uid) is not before:
+            self.edits += 1
 
 
 def catch_up(api: KubeApi, copy: Copy, target: int) -> bool:
@@ -60,19 +67,26 @@ def catch_up(api: KubeApi, copy: Copy, target: int) -> bool:
     return any(int(copy.version) >= target or _watch(api, copy, target) for _ in range(ROUNDS))
 
 
-def _watch(api: KubeApi, copy: Copy, target: int) -> bool:
+def watch_events(api: KubeApi, copy: Copy, seconds: int) -> Generator[WatchEvent, None, None]:
+    """What happens after the copy's version, until the server ends the watch in `seconds`."""
     query = {
         "watch": "true",
         "resourceVersion": copy.version,
-        "timeoutSeconds": WATCH_SECONDS,
+        "timeoutSeconds": seconds,
         "allowWatchBookmarks": "true",
         "fieldSelector": copy.resource.field_selector,
     }
-    started = heard = time.monotonic()
-    with closing(api.stream(copy.path, query)) as lines:
+    with closing(api.stream(copy.path, query, seconds - WATCH_SECONDS)) as lines:
         for line in lines:
+            yield decode(line, WatchEvent)
+
+
+def _watch(api: KubeApi, copy: Copy, target: int) -> bool:
+    started = heard = time.monotonic()
+    with closing(watch_events(api, copy, WATCH_SECONDS)) as events:
+        for event in events:
             # A busy resource is never idle, but it soon passes the target.
-            if _apply(decode(line, WatchEvent), copy, target):
+            if apply_event(event, copy, target):
                 return True
             heard = time.monotonic()
     # The version stays at the last change seen, so even a wrong guess here loses nothing for good.
@@ -80,7 +94,7 @@ def _watch(api: KubeApi, copy: Copy, target: int) -> bool:
     return ended - started >= WATCH_SECONDS and ended - heard >= IDLE_SECONDS
 
 
-def _apply(event: WatchEvent, copy: Copy, target: int) -> bool:
+def apply_event(event: WatchEvent, copy: Copy, target: float = math.inf) -> bool:
     """True once the target is reached. Later changes are left for the next read."""
     body = bytes(event.object)
     if event.type == "ERROR":

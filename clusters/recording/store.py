@@ -50,9 +50,18 @@ def load(cluster: Cluster) -> Stored:
         observed_at=state.times.observed_at,
         cluster_time=state.times.cluster_time,
     )
+    return Stored(observation, _usable_cursor(cluster, state), state.memory, state.format)
+
+
+def load_cursor(cluster: Cluster) -> Cursor | None:
+    """Quick, as it leaves the objects alone."""
+    packed = StoredObservation.objects.filter(cluster=cluster).values_list("state_packed", flat=True).first()
+    return _usable_cursor(cluster, msgspec.msgpack.decode(packed, type=_State)) if packed else None
+
+
+def _usable_cursor(cluster: Cluster, state: _State) -> Cursor | None:
     # Another server's resource versions mean nothing to this one.
-    can_resume = state.identity == identity(cluster) and state.format == FORMAT
-    return Stored(observation, state.cursor if can_resume else None, state.memory, state.format)
+    return state.cursor if state.identity == identity(cluster) and state.format == FORMAT else None
 
 
 def load_observation(cluster: Cluster) -> Observation | None:
