@@ -6,11 +6,12 @@ BIN := .venv/bin
 RUNTIME := .venv/.runtime-installed
 DEV := .venv/.dev-installed
 TOOLS := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd kubernetes-helm postgresql redis-server nginx
+NODE_TOOLS := containerd runc containernetworking-plugins busybox-static
 # The demo keeps to its own folder, even where the environment names a real database.
 DEMO := env -u DATABASE_URL -u DATABASE_URL_FILE -u REDIS_URL -u REDIS_URL_FILE \
 	-u EVERYNODE_DATA_DIR_FILE EVERYNODE_DATA_DIR=data-demo $(BIN)/everynode
 
-.PHONY: run demo test test-postgres tools lint bench
+.PHONY: run demo test test-postgres tools node-tools lint bench
 
 run: $(RUNTIME)
 	@exec $(BIN)/everynode serve --bind $(BIND)
@@ -31,6 +32,14 @@ test-postgres: $(DEV)
 tools:
 	@command -v micromamba >/dev/null || { echo "This needs micromamba: see mamba.readthedocs.io" >&2; exit 2; }
 	micromamba create --yes --quiet --prefix "$(EVERYNODE_TOOLS_DIR)" --channel conda-forge $(TOOLS)
+	@$(MAKE) --no-print-directory node-tools
+
+# What a real node runs beside its kubelet. The packages are only unpacked, so no service is installed.
+node-tools:
+	@command -v apt-get >/dev/null || { echo "Real nodes need Debian's packages, so their tests will skip."; exit 0; }; \
+	mkdir -p "$(EVERYNODE_TOOLS_DIR)/nodes" && cd "$(EVERYNODE_TOOLS_DIR)/nodes" && \
+	apt-get download -qq -o APT::Sandbox::User=root $(NODE_TOOLS) && \
+	for package in *.deb; do dpkg-deb --extract "$$package" . && rm "$$package" || exit; done
 
 lint: $(DEV)
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Plays every kubelet's part, since none can run here: registers nodes and reports on their pods."""
+"""Plays every kubelet's part: registers nodes and reports on their pods. tests/realnodes has real ones."""
 
 import threading
 import time
@@ -7,36 +7,27 @@ from contextlib import contextmanager, suppress
 import urllib3
 
 from tests.controlplane import manifests
-from tests.controlplane.plane import STRATEGIC_PATCH, ApiError
+from tests.controlplane.driver import (
+    DAEMONSETS,
+    NODES,
+    PODS,
+    RUNTIME_CLASSES,
+    Driver,
+    daemonset_path,
+    pod_path,
+    racing,
+)
+from tests.controlplane.plane import STRATEGIC_PATCH
 from tests.tools import eventually
 
-NODES = "/api/v1/nodes"
-PODS = "/api/v1/pods"
-DAEMONSETS = "/apis/apps/v1/daemonsets"
-RUNTIME_CLASSES = "/apis/node.k8s.io/v1/runtimeclasses"
 UNREACHABLE = "node.kubernetes.io/unreachable"
 QUIET_SECONDS = 1.0
 
-
-def daemonset_path(name, namespace="default"):
-    return f"/apis/apps/v1/namespaces/{namespace}/daemonsets/{name}"
-
-
-def pod_path(pod):
-    return f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}"
+# Tests import the paths from here too.
+__all__ = ["DAEMONSETS", "NODES", "PODS", "RUNTIME_CLASSES", "Kubelets", "daemonset_path", "pod_path"]
 
 
-@contextmanager
-def _racing():
-    """The controllers may delete or change an object between our read and our write."""
-    try:
-        yield
-    except ApiError as error:
-        if error.status not in (404, 409):
-            raise
-
-
-class Kubelets:
+class Kubelets(Driver):
     """Nothing happens to pods until `step`, `settle` or `running`. `plane` gives raw access."""
 
     def __init__(self, plane):
@@ -53,13 +44,6 @@ class Kubelets:
     def add_nodes(self, pool, count, **options):
         return [self.add_node(f"{pool}-{number}", pool=pool, **options) for number in range(count)]
 
-    def set_taints(self, name, taints):
-        self.plane.patch(f"{NODES}/{name}", {"spec": {"taints": [manifests.taint(each) for each in taints]}})
-
-    def set_labels(self, name, labels):
-        """A value of None removes the label."""
-        self.plane.patch(f"{NODES}/{name}", {"metadata": {"labels": labels}})
-
     def set_info(self, name, **info):
         self.plane.patch(f"{NODES}/{name}/status", {"status": {"nodeInfo": info}})
 
@@ -68,7 +52,7 @@ class Kubelets:
             self.plane.delete(f"{NODES}/{name}")
             self._dead.discard(name)
             for pod in self.pods(node=name):
-                self._remove(pod)
+                self.remove_pod(pod)
 
     def kill_node(self, name):
         """Does what the node lifecycle controller does once a kubelet falls silent."""
@@ -78,40 +62,13 @@ class Kubelets:
             not_ready = {"status": {"conditions": [manifests.condition("Ready", "False")]}}
             for pod in self.pods(node=name):
                 self._reported.pop(pod["metadata"]["uid"], None)
-                with _racing():
+                with racing():
                     self.plane.patch(f"{pod_path(pod)}/status", not_ready, STRATEGIC_PATCH)
 
     def revive_node(self, name):
         with self._lock:
             self._dead.discard(name)
             self._set_ready(name, "True", "KubeletReady", [])
-
-    def add_namespace(self, name, **metadata):
-        """Namespaces outlive `reset`, but lose their labels and annotations."""
-        with _racing():
-            self.plane.post("/api/v1/namespaces", {"metadata": {"name": name}})
-        self.plane.patch(f"/api/v1/namespaces/{name}", {"metadata": metadata})
-        if self.plane.controllers:
-            self.plane.wait_for_service_account(name)
-
-    def add_daemonset(self, name, namespace="default", **options):
-        """Takes image, spec (the DaemonSet's) and any field of a pod's spec, such as tolerations."""
-        body = manifests.daemonset(name, namespace, **options)
-        return self.plane.post(f"/apis/apps/v1/namespaces/{namespace}/daemonsets", body)
-
-    def daemonset(self, name, namespace="default"):
-        return self.plane.get(daemonset_path(name, namespace))
-
-    def set_image(self, name, image, namespace="default"):
-        template = {"spec": {"containers": [{"name": "agent", "image": image}]}}
-        self.plane.patch(daemonset_path(name, namespace), {"spec": {"template": template}}, STRATEGIC_PATCH)
-
-    def delete_daemonset(self, name, namespace="default"):
-        self.plane.delete(daemonset_path(name, namespace))
-
-    def pods(self, app=None, node=None):
-        field = f"spec.nodeName={node}" if node else ""
-        return self.plane.items(f"{PODS}?labelSelector={f'app={app}' if app else ''}&fieldSelector={field}")
 
     def fail(self, image=None, node=None, reason="CrashLoopBackOff"):
         """Pods with this image, on this node, or both, fail from the next step on."""
@@ -128,7 +85,7 @@ class Kubelets:
             pods = self.pods()
             for pod in pods:
                 if pod["spec"].get("nodeName") not in (None, *self._dead):
-                    self._remove(pod) if "deletionTimestamp" in pod["metadata"] else self._report(pod)
+                    self.remove_pod(pod) if "deletionTimestamp" in pod["metadata"] else self._report(pod)
             return pods
 
     def settle(self, until=lambda: True):
@@ -169,25 +126,8 @@ class Kubelets:
         """Empties the cluster."""
         self._dead.clear()
         self._failures.clear()
-        namespaces = [each["metadata"] for each in self.plane.items("/api/v1/namespaces")]
-        for namespace in namespaces:
-            self.plane.delete(f"/apis/apps/v1/namespaces/{namespace['name']}/daemonsets")
         self.plane.delete(NODES)
-        self.plane.delete(RUNTIME_CLASSES)
-        eventually(self._sweep, interval=0.1)
-        for namespace in namespaces:
-            path = f"/api/v1/namespaces/{namespace['name']}"
-            self.plane.delete(f"{path}/events")
-            self.plane.delete(f"{path}/resourcequotas")
-            self.plane.patch(path, {"metadata": {"labels": None, "annotations": None}})
-
-    def _sweep(self):
-        pods, revisions = self.pods(), self.plane.items("/apis/apps/v1/controllerrevisions")
-        for namespace in {each["metadata"]["namespace"] for each in (*pods, *revisions)}:
-            with _racing():
-                self.plane.delete(f"/api/v1/namespaces/{namespace}/pods", gracePeriodSeconds=0)
-                self.plane.delete(f"/apis/apps/v1/namespaces/{namespace}/controllerrevisions")
-        return not pods and not revisions
+        self.delete_workloads()
 
     def _set_ready(self, name, status, reason, effects):
         conditions = [manifests.condition("Ready", status, reason)]
@@ -201,15 +141,11 @@ class Kubelets:
         keys = [(image, where) for image in (containers[0]["image"], None) for where in (node, None)]
         failure = next((self._failures[key] for key in keys if key in self._failures), None)
         if self._reported.get(pod["metadata"]["uid"], "never") != failure:
-            with _racing():
+            with racing():
                 self.plane.patch(
                     f"{pod_path(pod)}/status", {"status": manifests.pod_status(containers, failure)}
                 )
                 self._reported[pod["metadata"]["uid"]] = failure
-
-    def _remove(self, pod):
-        with _racing():
-            self.plane.delete(pod_path(pod), gracePeriodSeconds=0)
 
 
 def _observed(daemonset):

@@ -36,6 +36,18 @@ class ControlPlane:
     Without `controllers`, nothing makes or schedules pods, and the caller writes them directly.
     """
 
+    bind_address = "127.0.0.1"
+    addresses = ("127.0.0.1", "kubernetes.default.svc")
+    # The node lifecycle controller stays off: with no kubelets it would mark every node dead.
+    controller_names = (
+        "daemonset",
+        "serviceaccount",
+        "serviceaccount-token",
+        "garbagecollector",
+        "resourcequota",
+    )
+    controller_flags = ()
+
     def __init__(self, etcd_dir=None, controllers=True):
         self._programs = {name: program(name) for name in ("etcd", "kube-apiserver", *CONTROLLERS)}
         self.folder = Path(tempfile.mkdtemp(prefix="everynode-control-plane-"))
@@ -46,8 +58,9 @@ class ControlPlane:
         self.token = secrets.token_hex(16)
         # Signs the server's certificate, and any client certificate that it accepts.
         self.ca = trustme.CA()
-        self.serving_certificate = self.ca.issue_cert("127.0.0.1", "kubernetes.default.svc")
-        self._etcd_url = f"http://127.0.0.1:{free_port()}"
+        self.serving_certificate = self.ca.issue_cert(*self.addresses)
+        self.etcd_port = free_port()
+        self._etcd_url = f"http://127.0.0.1:{self.etcd_port}"
         self._processes = {}
         self._write_files()
         self._http = urllib3.PoolManager(
@@ -79,12 +92,11 @@ class ControlPlane:
     def start_controllers(self):
         shared = [f"--kubeconfig={self.kubeconfig_path}", "--leader-elect=false", "--secure-port=0"]
         shared += ["--kube-api-qps=1000", "--kube-api-burst=2000"]
-        # The node lifecycle controller stays off: with no kubelets it would mark every node dead.
-        wanted = "--controllers=daemonset,serviceaccount,serviceaccount-token,garbagecollector,resourcequota"
         self._spawn(
             "kube-controller-manager",
             *shared,
-            wanted,
+            *self.controller_flags,
+            f"--controllers={','.join(self.controller_names)}",
             "--service-account-private-key-file=accounts.key",
             "--root-ca-file=ca.crt",
         )
@@ -198,7 +210,7 @@ class ControlPlane:
             "kube-apiserver",
             f"--etcd-servers={self._etcd_url}",
             f"--secure-port={self.port}",
-            "--bind-address=127.0.0.1",
+            f"--bind-address={self.bind_address}",
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
             "--tls-cert-file=serving.pem",
@@ -211,8 +223,13 @@ class ControlPlane:
             "--service-account-signing-key-file=accounts.key",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-cluster-ip-range=10.96.0.0/16",
-            "--disable-admission-plugins=TaintNodesByCondition" + ",ServiceAccount" * (not self.controllers),
+            *self.api_server_flags(),
         )
+
+    def api_server_flags(self):
+        # No controller would lift a new node's not-ready taint, or make a namespace's service account.
+        plugins = "TaintNodesByCondition" if self.controllers else "TaintNodesByCondition,ServiceAccount"
+        return [f"--disable-admission-plugins={plugins}"]
 
     def _spawn(self, name, *arguments):
         with (self.folder / f"{name}.log").open("ab") as log:
