@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from clusters.analysis.agent_findings import agent_findings
-from clusters.analysis.health import judge_daemonset
+from clusters.analysis.containing import judge_or_excuse
 from clusters.analysis.index import ClusterIndex, IndexedDaemonSet
 from clusters.analysis.memory import remember
 from clusters.analysis.node_findings import node_findings
@@ -26,7 +26,7 @@ def assess(
     """`memory` is that of the assessment of `previous`."""
     index = ClusterIndex(observation, policy, remember(memory, previous, observation), previous)
     agents = [IndexedDaemonSet(daemonset, index) for daemonset in observation.daemonsets]
-    verdicts = tuple(map(judge_daemonset, agents))
+    verdicts = tuple(map(judge_or_excuse, agents))
     podless_since = {}
     for agent, verdict in zip(agents, verdicts, strict=True):
         podless_since.update(podless_nodes(agent, verdict.nodes))
@@ -36,6 +36,8 @@ def assess(
         for finding in findings
         if finding.code is Code.POOL_DRIFT
     }
+    if "nodes" in observation.missing:
+        drifting_since = memory.drifting_since
     return Assessment(
         verdicts,
         findings,

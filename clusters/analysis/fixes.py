@@ -1,10 +1,12 @@
-"""What to do about a node's state. Names from a cluster are quoted, since people paste these commands."""
+"""What to do about a node's state."""
 
 import json
 import shlex
 from collections.abc import Iterable
 
 from clusters.analysis.failures import IMAGE_REASONS, START_REASONS
+from clusters.analysis.kubectl import kubectl
+from clusters.analysis.ownership import with_owner
 from clusters.analysis.taints import narrowest_toleration
 from clusters.analysis.verdicts import NodeVerdict
 from clusters.analysis.vocabulary import State
@@ -43,16 +45,34 @@ _BY_REASON = {
     "NoPod": "Check that the controller manager is running, and read its log for this DaemonSet.",
     "PodOSNotSupported": "Add a kubernetes.io/os node selector that matches the pod's spec.os.",
 }
+# For these, the remedy may be an edit of the DaemonSet.
+_NEED_AN_EDIT = (
+    IMAGE_REASONS
+    | START_REASONS
+    | {
+        "FailedMount",
+        "CannotRunDaemonSets",
+        "SurgePortConflict",
+        "HostPortInUse",
+        "RuntimeClassSelector",
+        "NamespaceSelector",
+        "PodSecurity",
+        "ServiceAccountMissing",
+        "PodOSNotSupported",
+    }
+)
+_HIGHEST_PRIORITY = "system-node-critical"
 
 
 def command(*words: str) -> str:
+    """The released form of `kubectl`, which names no context."""
     return f"`{shlex.join(['kubectl', *words])}`"
 
 
-def repair_node(name: str) -> str:
+def repair_node(name: str, context: str = "") -> str:
     return (
-        f"Repair or replace {name}; start with {command('describe', 'node', name)}. "
-        f"If the machine is gone for good, run {command('delete', 'node', name)}."
+        f"Repair or replace {name}; start with {kubectl(context, 'describe node', name)}. "
+        f"If the machine is gone for good, run {kubectl(context, 'delete node', name)}."
     )
 
 
@@ -71,28 +91,36 @@ def _toleration_text(taint: Taint) -> str:
     return f"`{{key: {taint.key}, operator: {toleration.operator}, {value}effect: {taint.effect}}}`"
 
 
-def fix_for(daemonset: DaemonSet, node_name: str, verdict: NodeVerdict) -> str:
-    in_namespace = ("-n", daemonset.namespace)
+def fix_for(daemonset: DaemonSet, node_name: str, verdict: NodeVerdict, context: str = "") -> str:
+    namespace = daemonset.namespace
     if verdict.state is State.NODE_DOWN:
-        return repair_node(node_name)
+        return repair_node(node_name, context)
     if verdict.reason in ("InsufficientResources", "TooManyPods"):
-        return _make_room(daemonset, node_name)
-    if verdict.reason in _BY_REASON:
-        return _BY_REASON[verdict.reason]
+        return make_room(daemonset, node_name)
+    if advice := _BY_REASON.get(verdict.reason):
+        return with_owner(advice, daemonset) if verdict.reason in _NEED_AN_EDIT else advice
     if "OOMKilled" in verdict.detail:
-        return "Raise the container's memory limit: it was killed for running out of memory."
+        advice = "Raise the container's memory limit: it was killed for running out of memory."
+        return with_owner(advice, daemonset)
     if verdict.reason in ("CrashLoopBackOff", "Restarting", "Error"):
-        logs = command("logs", *in_namespace, verdict.pod, "--all-containers", "--previous")
-        return f"Read why it exits: {logs}."
-    subject = ("pod", verdict.pod) if verdict.pod else ("daemonset", daemonset.name)
-    return f"Read its events: {command('describe', *in_namespace, *subject)}."
-
-
-def _make_room(daemonset: DaemonSet, node_name: str) -> str:
-    if daemonset.priority_class:
-        remedy = f"Lower the agent's requests, or use a priority class above {daemonset.priority_class}"
-    else:
-        remedy = (
-            "Give the agent a priority class (priorityClassName: system-node-critical), or lower its requests"
+        logs = kubectl(
+            context, "logs", verdict.pod, namespace=namespace, flags=["--all-containers", "--previous"]
         )
-    return f"{remedy}, to make room on {node_name}. More nodes will not help: the pod is tied to this one."
+        return f"Read why it exits: {logs}."
+    kind, name = ("pod", verdict.pod) if verdict.pod else ("daemonset", daemonset.name)
+    return f"Read its events: {kubectl(context, f'describe {kind}', name, namespace=namespace)}."
+
+
+def make_room(daemonset: DaemonSet, node_name: str) -> str:
+    """Never "lower its requests": nothing here shows what the agent uses, and too little gets it evicted."""
+    elsewhere = f"other pods off {node_name}, or use a larger node"
+    if daemonset.priority_class == _HIGHEST_PRIORITY:
+        remedy = f"No priority class is higher than the agent's, so move {elsewhere}."
+    else:
+        above = f" above {daemonset.priority_class}" if daemonset.priority_class else ""
+        raise_priority = (
+            f"Give the agent a priority class{above} (priorityClassName: {_HIGHEST_PRIORITY}), "
+            "so that lesser pods are evicted for it."
+        )
+        remedy = f"{with_owner(raise_priority, daemonset)} Or move {elsewhere}."
+    return f"{remedy} More nodes will not help: the pod is tied to this one."

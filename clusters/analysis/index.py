@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 from clusters.analysis.nodes import GRACE, liveness
+from clusters.analysis.openshift import is_openshift, project_selector
 from clusters.analysis.policy import Policy
 from clusters.analysis.verdicts import RecentHistory
 from clusters.kube.observation import DaemonSet, Event, Node, Observation, Pod, Revision
@@ -34,6 +35,7 @@ class ClusterIndex:
         }
         pools = ((name, pool_of(node, policy.pool_label)) for name, node in self.nodes.items())
         self.pools = {name: pool for name, pool in pools if pool}
+        self.is_openshift = is_openshift(observation)
 
         self.pods: dict[str, dict[str, list[Pod]]] = defaultdict(dict)
         for pod in observation.pods:
@@ -63,6 +65,9 @@ class IndexedDaemonSet:
         self.daemonset = daemonset
         self.index = index
         self.pods = index.pods[daemonset.uid]
+        self.project_selector = (
+            project_selector(daemonset, index.observation, self.pods) if index.is_openshift else {}
+        )
         self.revisions = tuple(index.revisions[daemonset.uid])
         self.min_ready = timedelta(seconds=daemonset.min_ready_seconds)
         self.grace = GRACE + self.min_ready

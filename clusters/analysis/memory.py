@@ -60,6 +60,8 @@ def _restarts(
 def _reboots(
     memory: RecentHistory, previous: Observation | None, current: Observation
 ) -> Iterator[tuple[str, tuple[datetime, ...]]]:
+    if "nodes" in current.missing:
+        yield from memory.reboots.items()
     now = current.cluster_time
     boot_ids = {node.uid: node.info.boot_id for node in previous.nodes} if previous else {}
     for node in current.nodes:

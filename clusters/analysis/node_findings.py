@@ -7,7 +7,9 @@ from datetime import timedelta
 from clusters.analysis.drift import pool_drift
 from clusters.analysis.fixes import repair_node
 from clusters.analysis.index import ClusterIndex
+from clusters.analysis.kubectl import kubectl
 from clusters.analysis.nodes import Liveness, is_leaving, runs_daemonsets, why_down
+from clusters.analysis.upgrades import upgrade_advice
 from clusters.analysis.verdicts import DaemonSetVerdict, Finding
 from clusters.analysis.versions import skew_problem
 from clusters.analysis.vocabulary import Code, Severity, State, SubjectKind
@@ -22,7 +24,7 @@ def node_findings(verdicts: Sequence[DaemonSetVerdict], index: ClusterIndex) -> 
     machines = [node for node in index.nodes.values() if runs_daemonsets(node)]
     for node in index.nodes.values():
         if index.liveness[node.name].is_down and not is_leaving(node):
-            yield _node_down(node, verdicts)
+            yield _node_down(node, verdicts, index.policy.context)
         if (reboots := len(index.memory.reboots.get(node.uid, ()))) >= REBOOT_LIMIT:
             yield _about_node(
                 node,
@@ -31,7 +33,7 @@ def node_findings(verdicts: Sequence[DaemonSetVerdict], index: ClusterIndex) -> 
                 f"Cordon {node.name} and read its last boot's log (`journalctl -b -1`), or replace it.",
             )
     yield from _version_skew(machines, index)
-    yield from _pool_drift(machines, index)
+    yield from _pool_drift(machines, verdicts, index)
     yield from _duplicate_ids(machines, index)
 
 
@@ -51,13 +53,17 @@ def _about_node(node: Node, code: Code, message: str, fix: str) -> Finding:
     return Finding(code, Severity.WARNING, SubjectKind.NODE, node.name, message, fix, (node.name,))
 
 
-def _node_down(node: Node, verdicts: Sequence[DaemonSetVerdict]) -> Finding:
+def _node_down(node: Node, verdicts: Sequence[DaemonSetVerdict], context: str) -> Finding:
+    if node.unreadable:
+        message = f"Whether {node.name} is Ready is unknown. {why_down(node)}"
+        fix = f"Look at its status: {kubectl(context, 'get node', node.name, flags=['-o', 'yaml'])}."
+        return _about_node(node, Code.NODE_DOWN, message, fix)
     message = f"{node.name} is not Ready. {why_down(node)}"
     failing = [v.daemonset.subject for v in verdicts if v.nodes and v.nodes[node.name].state is State.FAILING]
     if failing:
         fix = f"Mend {listing(failing)} first: an agent that fails here may have taken the node down."
         return _about_node(node, Code.NODE_DOWN, message, fix)
-    return _about_node(node, Code.NODE_DOWN, message, repair_node(node.name))
+    return _about_node(node, Code.NODE_DOWN, message, repair_node(node.name, context))
 
 
 def _version_skew(machines: list[Node], index: ClusterIndex) -> Iterator[Finding]:
@@ -77,7 +83,9 @@ def _version_skew(machines: list[Node], index: ClusterIndex) -> Iterator[Finding
         yield Finding(Code.VERSION_SKEW, Severity.WARNING, kind, subject, message, fix, names)
 
 
-def _pool_drift(machines: list[Node], index: ClusterIndex) -> Iterator[Finding]:
+def _pool_drift(
+    machines: list[Node], verdicts: Sequence[DaemonSetVerdict], index: ClusterIndex
+) -> Iterator[Finding]:
     declared = {pool.name: pool for pool in index.policy.pools}
     members = defaultdict(list)
     for node in machines:
@@ -92,7 +100,7 @@ def _pool_drift(machines: list[Node], index: ClusterIndex) -> Iterator[Finding]:
         if any(drift.from_spec for drift in drifts):
             fix = f"Apply the pool's labels and taints to {listing(names)}, or replace those nodes."
         else:
-            fix = "Finish the pool's upgrade, or reimage its older nodes."
+            fix = upgrade_advice(nodes, verdicts, index)
         message = " ".join(drift.text for drift in drifts)
         severity = Severity.WARNING if lasting else Severity.INFO
         yield Finding(Code.POOL_DRIFT, severity, SubjectKind.POOL, pool, message, fix, names)

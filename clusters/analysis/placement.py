@@ -46,18 +46,25 @@ def place(scheduling: Scheduling, node: Node) -> Placement:
 class Placer:
     """Places one template on many nodes, judging each distinct shape of node once."""
 
-    def __init__(self, scheduling: Scheduling) -> None:
+    def __init__(self, scheduling: Scheduling, project_selector: dict[str, str] | None = None) -> None:
         terms = scheduling.affinity or ()
         self._scheduling = scheduling
         self._keys = [*scheduling.node_selector, *(e.key for term in terms for e in term.match_expressions)]
+        self._project_selector = project_selector or {}
+        self._keys += self._project_selector
         self._by_name = bool(scheduling.node_name) or any(term.match_fields for term in terms)
         self._placements: dict[tuple[object, ...], Placement] = {}
 
     def __call__(self, node: Node) -> Placement:
         shape = (self._by_name and node.name, node.taints, *map(node.labels.get, self._keys))
         if (placement := self._placements.get(shape)) is None:
-            placement = self._placements[shape] = place(self._scheduling, node)
+            placement = self._placements[shape] = self._place(node)
         return placement
+
+    def _place(self, node: Node) -> Placement:
+        if unmet := unmet_label(self._project_selector, node):
+            return Placement("ProjectSelector", f"OpenShift's node selector for the project needs {unmet}.")
+        return place(self._scheduling, node)
 
 
 def desired_on(scheduling: Scheduling, nodes: Iterable[Node]) -> set[str]:

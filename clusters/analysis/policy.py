@@ -16,8 +16,6 @@ class RequiredAgent(Value, frozen=True):
     # In kubectl's -l syntax. Empty is every node.
     node_selector: str = ""
     waivers: tuple[Waiver, ...] = ()
-    # Whether its selector is known to match no node in any of its clusters, and this one is to say so.
-    matches_nothing: bool = False
 
 
 class DeclaredPool(Value, frozen=True):

@@ -27,6 +27,20 @@ def required_nodes(agent: RequiredAgent, nodes: Iterable[Node]) -> list[Node]:
     ]
 
 
+def waived_nodes(agent: RequiredAgent, nodes: Iterable[Node]) -> list[Node]:
+    waived = [parse_selector(waiver.node_selector) for waiver in agent.waivers]
+    return [node for node in nodes if any(selects(waiver, node.labels) for waiver in waived)]
+
+
+def is_waived_everywhere(agent: RequiredAgent) -> bool:
+    return any(not waiver.node_selector.strip() for waiver in agent.waivers)
+
+
+def count_matching(node_selector: str, nodes: Iterable[Node]) -> int:
+    selector = parse_selector(node_selector)
+    return sum(selects(selector, node.labels) for node in nodes)
+
+
 def uncovered_nodes(
     agent: RequiredAgent, variants: Sequence[DaemonSetVerdict], index: ClusterIndex
 ) -> list[str]:

@@ -9,6 +9,7 @@ from clusters.analysis.index import IndexedDaemonSet, latest
 from clusters.analysis.nodes import (
     Liveness,
     is_leaving,
+    is_warming_up,
     is_young,
     ready_condition,
     runs_daemonsets,
@@ -37,6 +38,18 @@ _REFUSAL_REASONS = {
     "security context constraint": "SecurityContextConstraint",
     "webhook": "AdmissionWebhook",
 }
+# What a kubelet says until its own caches, and the node's CSI and CNI plug-ins, are up.
+_WARM_UP_MESSAGES = (
+    "services have not yet been read at least once",
+    "not found in the list of registered CSI drivers",
+    '" not registered',
+    "failed to sync configmap cache",
+    "failed to sync secret cache",
+    "cni plugin not initialized",
+    "/run/flannel/subnet.env",
+    "/var/lib/calico/nodename",
+    "unable to connect to Cilium",
+)
 
 
 class Ruling(NamedTuple):
@@ -48,10 +61,16 @@ class Ruling(NamedTuple):
 _READY = Ruling(State.READY, "Available", "An available pod of the current revision runs here.")
 _OUTDATED = Ruling(State.OUTDATED, "OldRevision", "An available pod of an older revision runs here.")
 _JOINING = Ruling(State.STARTING, "NodeJoining", "The node is still joining the cluster.")
+_WARMING_UP = Ruling(
+    State.STARTING, "NodeWarmingUp", "The node has only just become Ready, and cannot start the pod yet."
+)
+_UNREADABLE = Ruling(
+    State.STARTING, "Unreadable", "The pod's status cannot be read, so its state is unknown."
+)
 
 
 def judge_nodes(agent: IndexedDaemonSet) -> dict[str, NodeVerdict]:
-    placer = Placer(agent.daemonset.scheduling)
+    placer = Placer(agent.daemonset.scheduling, agent.project_selector)
     return {name: _judge(agent, node, placer(node)) for name, node in agent.index.nodes.items()}
 
 
@@ -106,6 +125,8 @@ def _rule(agent: IndexedDaemonSet, node: Node, placement: Placement, pod: Pod | 
         return _not_desired(agent, node, placement, pod)
     if pod is None:
         return _without_pod(agent, node)
+    if pod.unreadable:
+        return _UNREADABLE
     return (
         _with_bound_pod(agent, node, pod) if pod.bound or pod.gone_by else _with_unbound_pod(agent, node, pod)
     )
@@ -168,16 +189,21 @@ def _with_unbound_pod(agent: IndexedDaemonSet, node: Node, pod: Pod) -> Ruling:
     return Ruling(State.STARTING, "AwaitingScheduler", "The pod has not been scheduled yet.")
 
 
+def _failing(failure: Ruling, node: Node, now: datetime) -> Ruling:
+    passes = any(message in failure.detail for message in _WARM_UP_MESSAGES)
+    return _WARMING_UP if passes and is_warming_up(node, now) else failure
+
+
 def _with_bound_pod(agent: IndexedDaemonSet, node: Node, pod: Pod) -> Ruling:
     index = agent.index
     if pod.containers and (cause := own_failure(pod, index)):
-        return Ruling(State.FAILING, *cause)
+        return _failing(Ruling(State.FAILING, *cause), node, index.now)
     if agent.is_available(pod):
         return _READY if agent.is_updated(pod) else _OUTDATED
     if index.liveness[node.name] is Liveness.JOINING:
         return _JOINING
     if not is_leaving(node) and (cause := node_failure(pod, index)):
-        return Ruling(State.FAILING, *cause)
+        return _failing(Ruling(State.FAILING, *cause), node, index.now)
     # A pod cannot be ready before its node is.
     node_ready = ready_condition(node)
     since = latest(

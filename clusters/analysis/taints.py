@@ -29,9 +29,13 @@ _REMOVAL_KEYS = frozenset(
         "karpenter.sh/disrupted",
         "karpenter.sh/disruption",
         "cloud.google.com/impending-node-termination",
+        "remediator.kubernetes.azure.com/unschedulable",
+        "remediator.aks.microsoft.com/unschedulable",
     }
 )
 _REMOVAL_PREFIXES = ("aws-node-termination-handler/",)
+# With any other value, this key is someone's way to reserve a node group.
+_EKS_DRAIN = ("eks.amazonaws.com/nodegroup", "unschedulable")
 _STARTUP_KEYS = frozenset(
     {
         _HOST_NETWORK.key,
@@ -94,7 +98,8 @@ def narrowest_toleration(taint: Taint) -> Toleration:
 
 
 def marks_removal(taint: Taint) -> bool:
-    return taint.key in _REMOVAL_KEYS or taint.key.startswith(_REMOVAL_PREFIXES)
+    key = taint.key
+    return key in _REMOVAL_KEYS or key.startswith(_REMOVAL_PREFIXES) or (key, taint.value) == _EKS_DRAIN
 
 
 def marks_startup(taint: Taint) -> bool:

@@ -96,6 +96,8 @@ class Finding(Value, frozen=True):
     message: str
     fix: str
     nodes: tuple[str, ...] = ()
+    # The requirements that are unmet for this cause. They get no finding of their own for it.
+    requirements: tuple[str, ...] = ()
 
 
 class RecentHistory(Value, frozen=True):

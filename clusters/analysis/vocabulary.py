@@ -47,6 +47,7 @@ class Code(StrEnum):
     RUNS_NOWHERE = "runs-nowhere"
     FREQUENT_RESTARTS = "frequent-restarts"
     REBOOT_LOOP = "reboot-loop"
+    REQUIREMENT_MATCHES_NOTHING = "requirement-matches-nothing"
     VERSION_SKEW = "version-skew"
     POOL_DRIFT = "pool-drift"
     AWAITING_RESTART = "awaiting-restart"
@@ -79,6 +80,8 @@ class CauseCode(StrEnum):
 class SubjectKind(StrEnum):
     CLUSTER = "cluster"
     REQUIREMENT = "requirement"
+    # Named after its requirement.
+    WAIVER = "waiver"
     DAEMONSET = "daemonset"
     POOL = "pool"
     NODE = "node"
@@ -102,3 +105,10 @@ class EventKind(StrEnum):
 BROKEN_STATES = frozenset({State.FAILING, State.MISSING, State.PENDING})
 # With these, the states in which a node that should have the agent lacks it, or is about to.
 TROUBLED_STATES = BROKEN_STATES | {State.NODE_DOWN, State.STRANDED, State.UNCOVERED}
+# One problem passes between these, and keeps its finding, its silence and its alert.
+HEALTH_CODES = frozenset({Code.DAEMONSET_DEGRADED, Code.ROLLOUT_STALLED})
+
+
+def same_problem(code: str) -> list[str]:
+    """The codes that a finding with this one can take in turn. The first stands for them all."""
+    return sorted(map(str, HEALTH_CODES)) if code in HEALTH_CODES else [str(code)]
