@@ -26,7 +26,7 @@ def poll(cluster: Cluster) -> None:
     """Reads, judges and records the cluster now. A failure is recorded, then raised."""
     # The Kubernetes client is slow to import, and pages that only ask for a poll do not need it.
     from clusters.connecting import open_api
-    from clusters.kube.reader import read_cluster
+    from clusters.observing import observe
 
     if not cluster.is_polled:
         raise InputError(f"{cluster.name} is an imported dump. To update it, run import_dump again.")
@@ -35,7 +35,7 @@ def poll(cluster: Cluster) -> None:
         stored = store.load(cluster)
         _release_database()
         with open_api(cluster) as api:
-            observation, cursor = read_cluster(api, stored.observation, stored.cursor)
+            observation, cursor = observe(api, stored.observation, stored.cursor, cluster.read_logs)
         record(cluster, observation, cursor)
     except DatabaseError:
         # Nothing can be recorded, so the data goes stale, which shows.

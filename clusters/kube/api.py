@@ -124,6 +124,15 @@ class KubeApi:
                 attempt += 1
                 self._prepare_retry(error, transport, method, attempt)
 
+    def read_start(self, path: str, query: dict[str, object], limit: int, seconds: float) -> bytes:
+        """At most `limit` bytes of the answer, within `seconds`. It is not retried, and waits for no turn."""
+        if self._not_before > time.monotonic():
+            raise ClusterError("busy", "The API server has asked for a pause.")
+        with self._open("GET", path, query, {}, None, seconds) as answer:
+            content = answer.read(limit)
+        self.bytes_read += len(content)
+        return content
+
     def stream(self, path: str, query: dict[str, object], seconds: float = 0) -> Generator[bytes, None, None]:
         """The lines of a watch that should last for `seconds`, as they arrive. It is not retried."""
         with self._open("GET", path, query, {}, None, seconds + REQUEST_SECONDS) as answer:

@@ -12,6 +12,8 @@ import msgspec
 from clusters.errors import InputError
 from clusters.kube.claims import Tally, claim_of
 from clusters.kube.files import MEGABYTE, UnreadableError, Upload, read_documents
+from clusters.kube.logs.dumped import LOG_FILE, DumpedLogs
+from clusters.kube.logs.reading import read_logs
 from clusters.kube.observation import Claim, Container, Observation
 from clusters.kube.resources import DAEMONSETS, NODES, PODS, RESOURCES, Objects, Resource, assemble
 from clusters.kube.wire import without_nul
@@ -60,7 +62,7 @@ def read_dump(
         raise InputError(f"The dump's time must lie between {EARLIEST.year} and {LATEST.year}.")
     dump, names = _Dump(), []
     try:
-        for upload in _uploads(paths, note):
+        for upload in _uploads(paths, note, dump.logs):
             names.append(upload.name)
             dump.add_file(upload)
     except UnreadableError as error:
@@ -73,32 +75,40 @@ def read_dump(
         raise InputError(f"{names[0]} has no timestamps. Give the time at which it was made (--as-of).")
     moment = moment.astimezone(UTC)
     workloads = dump.tally.sums if PODS in dump.found else None
-    return assemble(dump.found, moment, moment, dump.server_version, workloads)
+    observation = assemble(dump.found, moment, moment, dump.server_version, workloads)
+    if not dump.logs:
+        return observation
+    return msgspec.structs.replace(observation, logs=read_logs(dump.logs, observation))
 
 
 def _refusal(cause: str) -> InputError:
     return InputError(f"{cause}. Make a dump with: {DUMP_COMMAND}")
 
 
-def _uploads(paths: Iterable[Path | str | Upload], note: Note) -> Iterator[Upload]:
+def _uploads(paths: Iterable[Path | str | Upload], note: Note, logs: DumpedLogs) -> Iterator[Upload]:
     for given in paths:
         if isinstance(given, Upload):
             yield given
             continue
-        for path in _files_in(Path(given), note) if Path(given).is_dir() else [Path(given)]:
+        for path in _files_in(Path(given), note, logs) if Path(given).is_dir() else [Path(given)]:
             with path.open("rb") as file:
                 yield Upload(str(path), file, path.stat().st_size)
 
 
-def _files_in(folder: Path, note: Note) -> list[Path]:
+def _files_in(folder: Path, note: Note, logs: DumpedLogs) -> list[Path]:
     files = [
         path
         for path in sorted(folder.rglob("*"))
         if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     ]
-    if skipped := [path for path in files if path.suffix.lower() in _SKIPPED_SUFFIXES]:
+    if log_files := [path for path in files if path.name == LOG_FILE]:
+        note(f"Found {len(log_files):,} {LOG_FILE} in {folder}. Only a few masked lines of them are kept.")
+    for path in log_files:
+        logs.add_file(path)
+    texts = [path for path in files if path.suffix.lower() in _SKIPPED_SUFFIXES]
+    if skipped := [path for path in texts if path.name != LOG_FILE]:
         more = f" and {len(skipped) - 1:,} more" if len(skipped) > 1 else ""
-        note(f"Skipped {skipped[0]}{more}: in a folder, .txt and .log files are not read.")
+        note(f"Skipped {skipped[0]}{more}: in a folder, other .txt and .log files are not read.")
     return [path for path in files if path.suffix.lower() not in _SKIPPED_SUFFIXES]
 
 
@@ -122,12 +132,13 @@ class _Dump:
         self.server_version = ""
         self.newest: datetime | None = None
         self.tally = Tally()
+        self.logs = DumpedLogs()
         self._tallied: set[str] = set()
         self._uids: dict[tuple[str, str, str], str] = {}
 
     def add_file(self, upload: Upload) -> None:
         try:
-            for document in read_documents(upload, FILE_LIMIT, _pack_if_object):
+            for document in read_documents(upload, FILE_LIMIT, _pack_if_object, self.logs.take_from):
                 self._add(document)
         except (RecursionError, UnicodeError):
             raise UnreadableError("is nested too deeply, or is not valid text") from None

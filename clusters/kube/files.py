@@ -33,11 +33,18 @@ class Upload(NamedTuple):
     size: int
 
 
-def read_documents(upload: Upload, limit: int, shrink: Shrink = dict) -> list[Any]:
-    """The file's documents, without their null fields. A YAML scalar is always a string."""
+def read_documents(
+    upload: Upload, limit: int, shrink: Shrink = dict, sift: Callable[[bytes], bytes] | None = None
+) -> list[Any]:
+    """The file's documents, without their null fields. A YAML scalar is always a string.
+
+    `sift` first takes out whatever else the file holds, which may be all of it.
+    """
     # A pipe has no size, so the read is bounded too.
     if upload.size > limit or len(data := upload.file.read((upload.size or limit) + 1)) > limit:
         raise UnreadableError(f"is larger than the limit of {limit // MEGABYTE:,} MB")
+    if sift and data.strip() and not (data := sift(data)).strip():
+        return []
     if not (documents := [each for each in _parse(data, shrink) if each is not None]):
         raise UnreadableError("is empty")
     return documents

@@ -131,6 +131,33 @@ class Node(Value, frozen=True):
     allocatable: dict[str, int] = {}
 
 
+class Setting(Value, frozen=True):
+    # Empty for a setting of the whole pod.
+    container: str
+    name: str
+    value: str = ""
+    # In place of a value that may be secret.
+    checksum: int | None = None
+
+
+class Probe(Value, frozen=True):
+    container: str
+    # "startup", "liveness" or "readiness".
+    kind: str
+    target: str
+    # In seconds: for one answer, and from the container's start until the probe gives up.
+    timeout: int
+    patience: int
+
+
+class Blueprint(Value, frozen=True):
+    """What is kept of a pod template, to explain a failure and to say what a revision changed."""
+
+    containers: tuple[str, ...]
+    settings: tuple[Setting, ...] = ()
+    probes: tuple[Probe, ...] = ()
+
+
 class DaemonSetStatus(msgspec.Struct, frozen=True, gc=False, rename="camel"):
     current_number_scheduled: int = 0
     desired_number_scheduled: int = 0
@@ -179,6 +206,7 @@ class DaemonSet(Value, frozen=True):
     breaches: tuple[Breach, ...] = ()
     # The labels of its selector, which cannot be changed.
     match_labels: dict[str, str] = {}
+    blueprint: Blueprint | None = None
 
     @property
     def subject(self) -> str:
@@ -189,6 +217,11 @@ class Exit(Value, frozen=True):
     code: int
     reason: str = ""
     finished_at: datetime | None = None
+    started_at: datetime | None = None
+    # The telling part of the termination message, masked.
+    message: str = ""
+    # The termination message was the end of the log, and `message` is the line that looks worst.
+    is_from_log: bool = False
 
 
 class Container(Value, frozen=True):
@@ -205,6 +238,14 @@ class Container(Value, frozen=True):
     last_exit: Exit | None = None
     # In bytes, from the pod's own spec.
     memory_limit: int | None = None
+    ready: bool = False
+    # When its present run began, if it is running.
+    started_at: datetime | None = None
+
+    @property
+    def has_finished(self) -> bool:
+        """True of an init container that has done its work."""
+        return self.init and not self.sidecar and self.exit is not None and self.exit.code == 0
 
 
 class Pod(Value, frozen=True):
@@ -241,16 +282,43 @@ class Revision(Value, frozen=True):
     hash: str
     created_at: datetime | None = None
     images: tuple[str, ...] = ()
+    blueprint: Blueprint | None = None
 
 
 class Event(Value, frozen=True):
-    """A warning about a pod or a DaemonSet."""
+    """A warning about a pod or a DaemonSet, or a kubelet's word that a probe stopped a container."""
 
     uid: str
     object_uid: str
     reason: str
     message: str = ""
     last_seen_at: datetime | None = None
+    container: str = ""
+    count: int = 1
+    # For a kubelet's event: the pod's NAMESPACE/NAME and its node, which are needed once the pod is gone.
+    pod: str = ""
+    node_name: str = ""
+
+
+class LogReading(Value, frozen=True):
+    """All that is kept of the log of one failing container."""
+
+    pod_uid: str
+    container: str
+    read_at: datetime
+    # Which run was read. The log is read again when this changes.
+    run: str = ""
+    # Masked, and the most telling first. None, if no line is to blame.
+    lines: tuple[str, ...] = ()
+    # Where the log ends, if no line is to blame.
+    last_line: str = ""
+    # Whether it is the log of a run that has ended, and so can show why.
+    is_of_ended_run: bool = False
+    # How many working pods' logs it was set against, and whether those run another revision.
+    working_pods: int = 0
+    is_other_revision: bool = False
+    # Why the latest attempt failed: "forbidden", "slow" or "unavailable".
+    problem: str = ""
 
 
 class Namespace(Value, frozen=True):
@@ -305,6 +373,10 @@ class Observation(Value, frozen=True):
     workloads: dict[str, tuple[Claim, ...]] | None = None
     # None if they were not read.
     priority_classes: tuple[PriorityClass, ...] | None = None
+    # None if logs are not read.
+    logs: tuple[LogReading, ...] | None = None
+    # A live read fetches these apart from the warnings. A dump has them among its `events`.
+    probe_kills: tuple[Event, ...] = ()
 
 
 class Cursor(Value, frozen=True):

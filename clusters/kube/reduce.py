@@ -6,9 +6,12 @@ from sys import intern
 import msgspec
 
 from clusters.kube import wire
+from clusters.kube.blueprints import blueprint_of
 from clusters.kube.bounds import CONDITIONS_KEPT, as_name, bounded, seconds
 from clusters.kube.claims import claim_of, container_resources
+from clusters.kube.logs.termination import reduce_termination
 from clusters.kube.managers import manager_of
+from clusters.kube.masking import mask, shortened
 from clusters.kube.observation import (
     Condition,
     Container,
@@ -36,6 +39,7 @@ _PROJECT_SELECTOR = "openshift.io/node-selector"
 _COUNT = re.compile(r"([0-9]{1,6})(k|Ki)?")
 _COUNT_UNITS = {None: 1, "k": 1000, "Ki": 1024}
 _BUDGET = re.compile(r"[0-9]{1,10}%?")
+_FIELD_PATH = re.compile(r"spec\.\w+\{(.+)\}")
 _NO_CONDITION = Condition("", "")
 _REVISION_DATA = msgspec.json.Decoder(wire.RevisionData | None, strict=False)
 
@@ -121,6 +125,7 @@ def daemonset(source: wire.DaemonSet, api_version: str) -> DaemonSet:
         claim=claim_of(template),
         resources=container_resources(template),
         breaches=breaches_of(spec.template),
+        blueprint=blueprint_of(template),
         match_labels=spec.selector.match_labels,
     )
     return bounded(kept)
@@ -172,7 +177,7 @@ def pod(source: wire.Pod, api_version: str) -> Pod | None:
         template_generation=intern(meta.labels.template_generation),
         phase=intern(status.phase),
         reason=status.reason,
-        message=status.message[:MESSAGE_LIMIT],
+        message=_message(status.message),
         ready=ready.status == "True",
         ready_changed_at=ready.last_transition_time,
         unscheduled_reason=unscheduled.reason,
@@ -213,10 +218,12 @@ def _container(status: wire.ContainerStatus, init: bool, spec: wire.PodSpec) -> 
         running=status.state.running is not None,
         restarts=max(status.restart_count, 0),
         waiting_reason=status.state.waiting.reason,
-        waiting_message=status.state.waiting.message[:MESSAGE_LIMIT],
+        waiting_message=_message(status.state.waiting.message),
         exit=_exit(status.state.terminated),
         last_exit=_exit(status.last_state.terminated),
         memory_limit=_memory_limit(status.name, spec),
+        ready=status.ready,
+        started_at=status.state.running.started_at if status.state.running else None,
     )
 
 
@@ -228,7 +235,15 @@ def _memory_limit(name: str, spec: wire.PodSpec) -> int | None:
 
 
 def _exit(ended: wire.Terminated | None) -> Exit | None:
-    return None if ended is None else Exit(ended.exit_code, ended.reason, ended.finished_at)
+    if ended is None:
+        return None
+    message, is_from_log = reduce_termination(ended.message, ended.reason)
+    return Exit(ended.exit_code, ended.reason, ended.finished_at, ended.started_at, message, is_from_log)
+
+
+def _message(text: str) -> str:
+    """A kubelet passes on what probes, hooks and registries said, which may hold a secret."""
+    return shortened(mask(text), MESSAGE_LIMIT) if text else ""
 
 
 def revision(source: wire.ControllerRevision, api_version: str) -> Revision | None:
@@ -242,12 +257,14 @@ def revision(source: wire.ControllerRevision, api_version: str) -> Revision | No
         data = wire.RevisionData()
     images = _images(data.spec.template.spec)
     kept = Revision(meta.key, owner_uid, source.revision, meta.labels.hash, meta.creation_timestamp, images)
-    return bounded(kept)
+    return bounded(msgspec.structs.replace(kept, blueprint=blueprint_of(data.spec.template.spec)))
 
 
 def event(source: wire.Event, api_version: str) -> Event | None:
     subject = source.involved_object or source.regarding
-    if source.type != "Warning" or subject is None or subject.kind not in ("Pod", "DaemonSet"):
+    message = source.message or source.note
+    is_telling = source.type == "Warning" or (source.reason == "Killing" and " probe" in message)
+    if not is_telling or subject is None or subject.kind not in ("Pod", "DaemonSet"):
         return None
     times = (
         source.series.last_observed_time if source.series else None,
@@ -256,8 +273,19 @@ def event(source: wire.Event, api_version: str) -> Event | None:
         source.event_time,
         source.metadata.creation_timestamp,
     )
-    message = (source.message or source.note)[:MESSAGE_LIMIT]
-    kept = Event(source.metadata.key, subject.uid, source.reason, message, next(filter(None, times), None))
+    node_name = source.source.host or source.deprecated_source.host
+    container = _FIELD_PATH.fullmatch(subject.field_path)
+    kept = Event(
+        uid=source.metadata.key,
+        object_uid=subject.uid,
+        reason=source.reason,
+        message=_message(message),
+        last_seen_at=next(filter(None, times), None),
+        container=container[1] if container else "",
+        count=max(source.count, source.deprecated_count, source.series.count if source.series else 0, 1),
+        pod=f"{subject.namespace}/{subject.name}" if node_name and subject.kind == "Pod" else "",
+        node_name=intern(node_name),
+    )
     return bounded(kept)
 
 

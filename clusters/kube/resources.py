@@ -11,6 +11,9 @@ from clusters.kube.observation import Claim, Event, Observation
 
 # What is kept of one resource, by UID.
 Objects = dict[str, Any]
+# The API server ends a generated name with this many random letters.
+GENERATED_LETTERS = 5
+_POD_NAME_LIMIT = 63
 
 
 @dataclass(frozen=True)
@@ -109,6 +112,12 @@ PRIORITY_CLASSES = Resource(
 RESOURCES = (EVENTS, PODS, DAEMONSETS, REVISIONS, NODES, NAMESPACES, RUNTIME_CLASSES, PRIORITY_CLASSES)
 
 
+def pod_name_prefix(subject: str) -> str:
+    """How the NAMESPACE/NAME of a DaemonSet's pods begins. Only this ties a deleted pod's events to it."""
+    namespace, _, name = subject.partition("/")
+    return f"{namespace}/{f'{name}-'[: _POD_NAME_LIMIT - GENERATED_LETTERS]}"
+
+
 def assemble(
     found: Mapping[Resource, Objects],
     observed_at: datetime,
@@ -121,10 +130,13 @@ def assemble(
     kept = dict(found)
     if events := found.get(EVENTS):
         pods, daemonsets = found.get(PODS, {}), found.get(DAEMONSETS, {})
+        prefixes = {pod_name_prefix(daemonset.subject) for daemonset in daemonsets.values()}
         kept[EVENTS] = {
             uid: event
             for uid, event in events.items()
-            if event.object_uid in pods or event.object_uid in daemonsets
+            if event.object_uid in pods
+            or event.object_uid in daemonsets
+            or event.pod[:-GENERATED_LETTERS] in prefixes
         }
     ordered = {
         resource.field: resource.in_order(objects, getattr(previous, resource.field, None))

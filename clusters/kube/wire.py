@@ -136,6 +136,8 @@ class Container(Wire, frozen=True):
 
 class Endpoint(Wire, frozen=True):
     host: str = ""
+    port: int | str = 0
+    path: str = ""
 
 
 class Handler(Wire, frozen=True):
@@ -143,6 +145,12 @@ class Handler(Wire, frozen=True):
 
     http_get: Endpoint = Endpoint()
     tcp_socket: Endpoint = Endpoint()
+    grpc: Endpoint = Endpoint()
+    exec: Wire | None = None
+    initial_delay_seconds: int = 0
+    timeout_seconds: int = 1
+    period_seconds: int = 10
+    failure_threshold: int = 3
 
 
 class Lifecycle(Wire, frozen=True):
@@ -150,7 +158,17 @@ class Lifecycle(Wire, frozen=True):
     pre_stop: Handler = Handler()
 
 
+class Mount(Wire, frozen=True):
+    name: str = ""
+    mount_path: str = ""
+
+
 class TemplateContainer(Container, frozen=True):
+    # These three may hold secrets. See `clusters.kube.blueprints` for what is kept of them.
+    command: tuple[Any, ...] = ()
+    args: tuple[Any, ...] = ()
+    env: tuple[Json, ...] = ()
+    volume_mounts: tuple[Mount, ...] = ()
     security_context: SecurityContext = SecurityContext()
     liveness_probe: Handler = Handler()
     readiness_probe: Handler = Handler()
@@ -183,6 +201,9 @@ class TemplateSpec(PodSpec, frozen=True):
     security_context: SecurityContext = SecurityContext()
     volumes: tuple[Json, ...] = ()
     os: Named = Named()
+    service_account_name: str = ""
+    dns_policy: str = ""
+    image_pull_secrets: tuple[Named, ...] = ()
 
 
 class TemplateMeta(Wire, frozen=True):
@@ -243,11 +264,17 @@ class Terminated(Wire, frozen=True):
     exit_code: int = 0
     reason: str = ""
     finished_at: datetime | None = None
+    started_at: datetime | None = None
+    message: str = ""
+
+
+class Running(Wire, frozen=True):
+    started_at: datetime | None = None
 
 
 class ContainerState(Wire, frozen=True):
     waiting: Waiting = Waiting()
-    running: Wire | None = None
+    running: Running | None = None
     terminated: Terminated | None = None
 
 
@@ -278,10 +305,14 @@ class Pod(Wire, frozen=True):
 class Reference(Wire, frozen=True):
     kind: str = ""
     uid: str = ""
+    namespace: str = ""
+    name: str = ""
+    field_path: str = ""
 
 
 class Series(Wire, frozen=True):
     last_observed_time: datetime | None = None
+    count: int = 0
 
 
 class Event(Wire, frozen=True):
@@ -293,7 +324,11 @@ class Event(Wire, frozen=True):
     involved_object: Reference | None = None
     message: str = ""
     last_timestamp: datetime | None = None
-    # The last three, as events.k8s.io spells them.
+    count: int = 0
+    source: Endpoint = Endpoint()
+    # The rest, as events.k8s.io spells them.
+    deprecated_count: int = 0
+    deprecated_source: Endpoint = Endpoint()
     regarding: Reference | None = None
     note: str = ""
     deprecated_last_timestamp: datetime | None = None

@@ -35,6 +35,7 @@ class SecurityContext(_Wire, frozen=True):
 
     privileged: bool = False
     allow_privilege_escalation: bool | None = None
+    read_only_root_filesystem: bool = False
     run_as_non_root: bool | None = None
     run_as_user: int | None = None
     proc_mount: str = ""

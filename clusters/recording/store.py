@@ -15,7 +15,7 @@ from clusters.models import Cluster, StoredObservation
 
 # Raise this when a release reads more of a cluster. A watch tells only of objects that change, so the
 # others would keep the new fields empty; with another format, the next poll lists everything afresh.
-FORMAT = 2
+FORMAT = 3
 
 
 class Stored(NamedTuple):

@@ -1,0 +1,93 @@
+"""A log as entries. A stack trace or a usage text is reduced to the line that says what went wrong."""
+
+import re
+from collections.abc import Iterator
+
+from clusters.kube.logs.formats import Entry, Level, parse_line
+
+LINE_LIMIT = 8000
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
+_FRAME = re.compile(
+    r"\s+(?:at |from |File \"|\.\.\. \d+ |/\S+:\d+|\S+\.(?:go|s):\d+|\d+: (?:0x|\S+::)|#\d+ |[\^~]+$)"
+    r"|goroutine \d+ |created by |runtime stack:|\[signal |stack backtrace:|note: run with |exit status \d+$"
+    r"|[\w./*@()\[\]-]+\((?:(?:0x|\{|\.\.\.)[^()]*)?\)$|(?:r\w\w?|[cfg]s|rflags) +0x[0-9a-f]+$"
+    r"|During handling of the above|The above exception was|Node\.js v\d"
+)
+_PYTHON_TRACE = "Traceback (most recent call last)"
+_CRASH = re.compile(
+    r"panic: |fatal error: |Exception in thread |SIG[A-Z]+: |terminate called |Unhandled exception"
+    r"|thread '.*' (?:\(\d+\) )?panicked at "
+)
+_THREAD = re.compile(r'^Exception in thread "[^"]*" ')
+_EXCEPTION = re.compile(r"(?:[\w$]+\.)*[A-Z][\w$]*(?:Exception|Error)(?::|$)")
+_CAUSED_BY = "Caused by:"
+_USAGE = re.compile(r"(?:Usage|USAGE|usage)(?: of \S+)?:|(?:Global )?Flags:$|Options:$|Available Commands:$")
+_PEM_EDGE = re.compile(r"-----(BEGIN|END) [A-Z ]+-----")
+_BASE64_LINE = re.compile(r"[A-Za-z0-9+/=]+")
+_NUMBERED = re.compile(r"^\d+: ")
+
+
+def entries_of(log: str) -> list[Entry]:
+    entries: list[Entry] = []
+    in_python_trace = in_usage = False
+    for line in _lines(log):
+        is_indented = line[0].isspace()
+        text = line.strip()
+        if _PYTHON_TRACE in text:
+            in_python_trace = True
+        elif _FRAME.match(line) or (is_indented and (in_python_trace or in_usage)):
+            continue
+        elif in_python_trace:
+            in_python_trace = False
+            entries.append(Entry(Level.FATAL, text))
+        elif _USAGE.match(text):
+            in_usage = True
+        elif text.startswith(_CAUSED_BY) and entries:
+            entries[-1] = _with_deeper_cause(entries[-1], text.removeprefix(_CAUSED_BY).strip())
+        elif entries and _continues(entries[-1], is_indented):
+            joined = f"{entries[-1].text} {_NUMBERED.sub('', text)}"
+            entries[-1] = entries[-1]._replace(text=joined[:LINE_LIMIT])
+        elif (entry := _entry(text)).text:
+            in_usage = in_usage and entry.level is Level.UNSTATED
+            entries.append(entry)
+    return entries
+
+
+def is_all_frames(log: str) -> bool:
+    """True of the end of a long stack dump, whose reason lies further up."""
+    lines = list(_lines(log))
+    return bool(lines) and sum(_FRAME.match(line) is None for line in lines) <= len(lines) // 50
+
+
+def _lines(log: str) -> Iterator[str]:
+    in_key = False
+    for raw in log.splitlines():
+        line = _COLOUR.sub("", raw[:LINE_LIMIT]).rstrip()
+        if edges := _PEM_EDGE.findall(line):
+            in_key = edges[-1] == "BEGIN"
+        elif in_key and _BASE64_LINE.fullmatch(line.strip()):
+            continue
+        if line:
+            yield line
+
+
+def _entry(text: str) -> Entry:
+    if _CRASH.match(text):
+        return Entry(Level.FATAL, _THREAD.sub("", text))
+    if _EXCEPTION.match(text):
+        return Entry(Level.ERROR, text)
+    return parse_line(text)
+
+
+def _with_deeper_cause(entry: Entry, cause: str) -> Entry:
+    """Java names the deepest cause last. Rust leaves the line empty, and lists the causes below it."""
+    level = max(entry.level, Level.ERROR)
+    return Entry(level, cause or f"{entry.text.rstrip(':')}:")
+
+
+def _continues(entry: Entry, is_indented: bool) -> bool:
+    if entry.level < Level.ERROR:
+        return False
+    is_rust_panic = "panicked at" in entry.text and entry.text.endswith(":")
+    return is_rust_panic or (is_indented and len(entry.text) < 400)
