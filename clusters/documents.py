@@ -3,10 +3,9 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from django.db.models import F
-
 from clusters.models import Cluster, DaemonSet, Finding, Node
 from clusters.models.current import DaemonSetFacts
+from clusters.recording.excluded import states_of
 
 Document = dict[str, Any]
 
@@ -41,10 +40,11 @@ def daemonset(row: DaemonSet) -> Document:
 
 
 def explain_daemonset(row: DaemonSet) -> Document:
-    states = row.node_states.order_by("node__name")
-    nodes = states.values("desired", "state", "reason", "detail", "restarts", name=F("node__name"))
+    states = sorted(states_of(row), key=lambda state: state.node.name)
+    told = ("desired", "state", "reason", "detail", "restarts")
+    nodes = [fields(state, *told) | {"name": state.node.name} for state in states]
     explanation = fields(row, "blocking_nodes", "suspects", "hints", "causes")
-    return daemonset(row) | explanation | {"nodes": list(nodes)}
+    return daemonset(row) | explanation | {"nodes": nodes}
 
 
 def node(row: Node) -> Document:

@@ -18,6 +18,7 @@ from clusters.models import (
     NodeState,
     PastNodeState,
 )
+from clusters.models.history import UNUSUAL_SPELL
 
 SHOWN = 25
 _Item = TypeVar("_Item")
@@ -195,6 +196,7 @@ def _state_differences(
     troubled = {"daemonset__in": list(daemonsets), "state__in": TROUBLED_STATES}
     _, past_before = _spells(before, **troubled)
     current, past_after = _spells(after, **troubled)
+    past_before, past_after = past_before.filter(UNUSUAL_SPELL), past_after.filter(UNUSUAL_SPELL)
     # A spell that began by `before` and still lasts is alike on both sides, so neither reads it.
     old, new = _troubles(past_before), _troubles(current.filter(since__gt=before), past_after)
     rank: dict[str | None, int] = {state: place for place, state in enumerate(State)}

@@ -84,6 +84,12 @@ class Cluster(Leased, Managed):
     next_poll_at = models.DateTimeField(default=timezone.now, editable=False)
     queued_at = models.DateTimeField(null=True, editable=False)
     attempted_at = models.DateTimeField(null=True, editable=False)
+    # How long the latest poll took.
+    poll_seconds = models.FloatField(default=0, editable=False)
+    # Set while a change of policy waits for a worker to judge the cluster again.
+    rejudge_asked_at = models.DateTimeField(null=True, editable=False)
+    # Set while a worker deletes its history. `objects` leaves such a cluster out.
+    removed_at = models.DateTimeField(null=True, editable=False)
     failures = models.PositiveIntegerField(default=0, editable=False)
     error_kind = models.CharField(max_length=40, blank=True, editable=False)
     error = models.TextField(blank=True, editable=False)

@@ -9,6 +9,7 @@ from django.utils import timezone
 from clusters.analysis.vocabulary import Health
 from clusters.kube import observation
 from clusters.models.cluster import Cluster
+from clusters.models.compact import PackableJSONField
 from clusters.models.visibility import VisibleQuerySet
 
 _Model = TypeVar("_Model", bound=models.Model)
@@ -27,9 +28,10 @@ class NodeFacts(models.Model):
     instance_type = models.TextField(blank=True)
     ready = models.BooleanField(default=False)
     cordoned = models.BooleanField(default=False)
-    labels = models.JSONField(default=dict)
+    # Packed in snapshots, and once a node has left.
+    labels = PackableJSONField(default=dict)
     taints = models.JSONField(default=list)
-    conditions = models.JSONField(default=list)
+    conditions = PackableJSONField(default=list)
     architecture = models.TextField(blank=True)
     boot_id = models.TextField("boot ID", blank=True)
     container_runtime_version = models.TextField(blank=True)
@@ -58,7 +60,7 @@ class NodeFacts(models.Model):
 
 
 class Node(NodeFacts):
-    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="nodes")
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="nodes", db_index=False)
     uid = models.TextField("UID")
     name = models.TextField()
     created_at = models.DateTimeField(null=True)
@@ -122,6 +124,8 @@ class DaemonSet(DaemonSetFacts):
     name = models.TextField()
     removed_at = models.DateTimeField(null=True)
     health_since = models.DateTimeField()
+    # Since when it has been judged node by node. None while only its counters are known.
+    judged_since = models.DateTimeField(null=True, editable=False)
     # The latest health other than unknown.
     last_known_health = models.CharField(max_length=20, blank=True)
     # The health that the timeline last noted.
@@ -167,7 +171,7 @@ class DaemonSet(DaemonSetFacts):
 
 
 class NodeState(models.Model):
-    """One current DaemonSet on one current node."""
+    """One current DaemonSet on one current node. For `excluded` pairs, see `clusters.recording.excluded`."""
 
     daemonset = models.ForeignKey(DaemonSet, models.CASCADE, related_name="node_states", db_index=False)
     node = models.ForeignKey(Node, models.CASCADE, related_name="states")

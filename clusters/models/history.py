@@ -5,8 +5,13 @@ from datetime import timedelta
 from django.db import models
 
 from clusters.models.cluster import Cluster
+from clusters.models.compact import MicrosecondsField, PhraseField
 from clusters.models.current import DaemonSet, DaemonSetFacts, Node, NodeFacts
 from clusters.models.visibility import VisibleQuerySet
+
+# Spells of pods that start or are ready are nearly all, and are looked up only by node. Their states are
+# stored as codes, which sort before every letter.
+UNUSUAL_SPELL = models.Q(state__gte="a")
 
 
 class ObservedSpan(models.Model):
@@ -42,14 +47,16 @@ class PastNodeState(models.Model):
 
     daemonset = models.ForeignKey(DaemonSet, models.CASCADE, related_name="past_states", db_index=False)
     node = models.ForeignKey(Node, models.CASCADE, related_name="past_states")
-    state = models.CharField(max_length=20)
-    reason = models.TextField()
-    detail = models.TextField()
-    since = models.DateTimeField()
-    until = models.DateTimeField()
+    state = PhraseField()
+    reason = PhraseField()
+    detail = PhraseField()
+    since = MicrosecondsField()
+    until = MicrosecondsField()
 
     class Meta:
-        indexes = [models.Index(fields=["daemonset", "state", "until"])]
+        indexes = [
+            models.Index(fields=["daemonset", "until"], condition=UNUSUAL_SPELL, name="unusual_spells")
+        ]
 
 
 class TimelineEvent(models.Model):

@@ -39,3 +39,11 @@ def write_rows(
         statement += f" ON CONFLICT ({', '.join(map(quote, key))}) DO UPDATE SET {assignments}"
     with connection.cursor() as cursor:
         cursor.executemany(statement, rows)
+
+
+def rewrite_rows(model: type[models.Model], rows: Sequence[models.Model]) -> None:
+    """Replaces rows with smaller ones, inside a transaction. SQLite frees no space when one is updated."""
+    statement = f"DELETE FROM {connection.ops.quote_name(model._meta.db_table)} WHERE id = %s"
+    with connection.cursor() as cursor:
+        cursor.executemany(statement, [(row.pk,) for row in rows])
+    model._base_manager.bulk_create(rows)

@@ -12,9 +12,11 @@ from clusters.analysis.timeline import Happening, node_changes
 from clusters.analysis.vocabulary import EventKind
 from clusters.kube import observation as observed
 from clusters.models import Cluster, Node, NodeSnapshot, TimelineEvent
-from clusters.recording.bulk import batches
+from clusters.models.compact import packed
+from clusters.recording.bulk import batches, rewrite_rows
 
 Facts = dict[str, Any]
+_PACKED = ("labels", "conditions")
 
 
 def record_nodes(
@@ -37,7 +39,7 @@ def record_nodes(
             changed.append((node, facts))
 
     for gone in batches([pk for pk, _ in known.values()]):
-        Node.objects.filter(pk__in=gone).update(removed_at=at)
+        _retire(gone, at)
         TimelineEvent.objects.bulk_create(
             TimelineEvent(
                 cluster=cluster, node_id=pk, at=at, kind=EventKind.NODE_LEFT, message="Left the cluster."
@@ -55,6 +57,17 @@ def record_nodes(
             for kind, message in _happenings(before.get(row.pk), node, row.pool)
         )
     return ids
+
+
+def _retire(ids: Sequence[int], at: datetime) -> None:
+    rows = list(Node.objects.filter(pk__in=ids))
+    for row in rows:
+        row.removed_at, row.labels, row.conditions = at, packed(row.labels), packed(row.conditions)
+    rewrite_rows(Node, rows)
+
+
+def _snapshot(node_id: int, facts: Facts, at: datetime) -> NodeSnapshot:
+    return NodeSnapshot(node_id=node_id, at=at, **facts | {name: packed(facts[name]) for name in _PACKED})
 
 
 def _facts(node: observed.Node, pool: str) -> Facts:
@@ -92,7 +105,7 @@ def _write(cluster: Cluster, batch: Sequence[tuple[observed.Node, Facts]], at: d
         update_fields=[*batch[0][1], "name", "removed_at"],
     )
     NodeSnapshot.objects.bulk_create(
-        NodeSnapshot(node_id=row.pk, at=at, **facts) for row, (_, facts) in zip(rows, batch, strict=True)
+        _snapshot(row.pk, facts, at) for row, (_, facts) in zip(rows, batch, strict=True)
     )
     return rows
 

@@ -12,6 +12,7 @@ from clusters.documents import Document, explain_daemonset
 from clusters.models import Cluster, DaemonSet, Node, NodeState
 from clusters.models.current import NodeFacts
 from clusters.polling import request_poll
+from clusters.recording.excluded import StateList
 from dashboard import selections
 from dashboard.api import schemas
 from dashboard.api.auth import Token
@@ -108,14 +109,12 @@ def get_node(request: HttpRequest, id: Id) -> object:
 @router.get("/node-states", response=Page[schemas.NodeState])
 def list_node_states(request: HttpRequest, query: Query[NodeStateFilter]) -> object:
     """One for each DaemonSet on each node."""
-    rows = narrowed(
-        NodeState.objects.prefetch_related("daemonset__cluster", "node"),
-        daemonset__cluster=query.cluster_id,
-        daemonset=query.daemonset_id,
-        node=query.node_id,
-        node__pool=query.pool,
-        state__in=query.state or None,
-    )
+    daemonsets = narrowed(selections.daemonsets(query.clusters()), pk=query.daemonset_id)
+    nodes = selections.nodes(query.clusters(), pk=query.node_id, pool=query.pool)
+    if not query.state or State.EXCLUDED in query.state:
+        return query.page(StateList(daemonsets, nodes, query.state or tuple(State)), _node_state)
+    rows = NodeState.objects.filter(daemonset__in=daemonsets, node__in=nodes, state__in=query.state)
+    rows = rows.prefetch_related("daemonset__cluster", "node")
     return query.page(rows.order_by("daemonset_id", "node_id"), _node_state)
 
 

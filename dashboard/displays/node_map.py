@@ -7,8 +7,9 @@ from django.db.models import F, Window
 from django.db.models.functions import RowNumber
 
 from clusters.analysis.vocabulary import State
-from clusters.models import DaemonSet
+from clusters.models import DaemonSet, Node
 from clusters.models.ordering import rank
+from clusters.recording.excluded import with_state
 from dashboard.displays.inventory import UNSET
 
 CELLS_SHOWN = 360
@@ -47,13 +48,13 @@ def node_map(daemonset: DaemonSet) -> NodeMap:
     counts = daemonset.pool_counts
     pools = sorted(counts, key=lambda pool: (worst_first(counts[pool]), pool))[:POOLS_SHOWN]
     sizes = {pool: sum(number for _, number in by_state(counts[pool])) for pool in pools}
-    place = Window(RowNumber(), partition_by=F("node__pool"), order_by=[WORST_STATE_FIRST, F("node__name")])
+    place = Window(RowNumber(), partition_by=F("pool"), order_by=[WORST_STATE_FIRST, F("name")])
     drawn = (
-        daemonset.node_states.filter(node__pool__in=pools)
-        .annotate(place=place, pool=F("node__pool"), name=F("node__name"))
+        with_state(Node.objects.current().filter(cluster=daemonset.cluster_id, pool__in=pools), daemonset)
+        .annotate(place=place)
         .filter(place__lte=cells_per_pool(list(sizes.values())))
         .order_by("place")
-        .values_list("pool", "node_id", "name", "state")
+        .values_list("pool", "pk", "name", "state")
     )
     cells: dict[str, list[Cell]] = {pool: [] for pool in pools}
     for pool, *cell in drawn:

@@ -9,6 +9,7 @@ from django.http import QueryDict
 
 from clusters.analysis.vocabulary import State
 from clusters.models import Cluster, DaemonSet, Finding, Node, NodeState
+from clusters.recording.excluded import excluded_from
 from dashboard import selections
 from dashboard.displays.inventory import ATTRIBUTES, IDENTIFIERS, UNSET, tally
 from dashboard.forms.filters import SEARCH_LIMIT, Filters, choice
@@ -88,7 +89,10 @@ class NodeFilters(Filters):
         if finding := chosen.get("finding"):
             nodes = nodes.filter(cluster=finding.cluster_id, name__in=finding.nodes)
         if "daemonset" in chosen:
-            nodes = nodes.filter(pk__in=self.states().values("node"))
+            matching = Q(pk__in=self.states().values("node"))
+            if chosen.get("state") in (None, State.EXCLUDED):
+                matching |= excluded_from(chosen["daemonset"])
+            nodes = nodes.filter(matching)
         return nodes
 
 

@@ -6,8 +6,9 @@ from django.shortcuts import get_object_or_404, render
 from clusters.analysis.selectors import parse_int64
 from clusters.history.causes import changes_before
 from clusters.history.rollouts import estimated_finish
-from clusters.models import DaemonSet, Finding, NodeState, Rollout
+from clusters.models import DaemonSet, Finding, Node, NodeState, Rollout
 from clusters.pools.tolerations import describe_toleration
+from clusters.recording.excluded import states_of
 from dashboard.displays import definition
 from dashboard.displays.health import WORST_HEALTH_FIRST, daemonset_rows, finding_rows
 from dashboard.displays.node_map import NodeMap, node_map
@@ -67,7 +68,7 @@ def _picked_state(request: HttpRequest, daemonset: DaemonSet, drawn: NodeMap) ->
     node_id = parse_int64(request.GET.get("node", ""))
     if node_id is None and drawn.rows and drawn.rows[0].cells:
         node_id = drawn.rows[0].cells[0].node_id
-    return daemonset.node_states.select_related("node").filter(node=node_id).first()
+    return next(iter(states_of(daemonset, Node.objects.filter(pk=node_id or 0))), None)
 
 
 def _running_rollout(daemonset: DaemonSet) -> dict[str, object]:

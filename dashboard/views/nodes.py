@@ -1,12 +1,13 @@
 from collections.abc import Iterator
 
-from django.db.models import F, OuterRef, QuerySet, Subquery
+from django.db.models import F, QuerySet
 from django.db.models.expressions import Combinable
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, render
 
-from clusters.analysis.vocabulary import Code, SubjectKind
-from clusters.models import Finding, Node, NodeState
+from clusters.analysis.vocabulary import Code, State, SubjectKind
+from clusters.models import Finding, Node
+from clusters.recording.excluded import states_of, states_on, with_state
 from dashboard.displays.health import finding_rows
 from dashboard.displays.inventory import ATTRIBUTES, IDENTIFIERS, spreads
 from dashboard.displays.node import node_headline, system_facts
@@ -35,15 +36,16 @@ def node_list(request: HttpRequest) -> HttpResponse:
     daemonset = filters.chosen.get("daemonset")
     nodes, orders = filters.nodes(), _ORDERS
     if daemonset:
-        own = NodeState.objects.filter(daemonset=daemonset, node=OuterRef("pk"))
-        orders = {**_ORDERS, "status": Subquery(own.values(place=WORST_STATE_FIRST))}
+        nodes, orders = with_state(nodes, daemonset), {**_ORDERS, "status": WORST_STATE_FIRST}
     sort = chosen_sort(request, orders, "status")
     page = paginate(request, in_order(nodes, sort, orders, "name", "pk").values_list("pk", flat=True))
     # Sorting ids, and then loading one page of nodes, keeps 5,000 sets of labels out of the sort.
     listed = (
         Node.objects.defer("labels", "taints", "conditions").prefetch_related("cluster").in_bulk(list(page))
     )
-    states = {s.node_id: s for s in filters.states().filter(node__in=listed)} if daemonset else {}
+    states = (
+        {s.node_id: s for s in states_of(daemonset, Node.objects.filter(pk__in=listed))} if daemonset else {}
+    )
     context = {
         "filters": filters,
         "cluster": filters.one_cluster,
@@ -76,11 +78,12 @@ def _exported_rows(nodes: QuerySet[Node]) -> Iterator[tuple[object, ...]]:
 @requires(Role.VIEWER)
 def node_detail(request: HttpRequest, pk: int) -> HttpResponse:
     node = get_object_or_404(Node.objects.select_related("cluster"), pk=pk)
-    states = node.states.annotate(name=F("daemonset__name"), namespace=F("daemonset__namespace"))
     own = Finding.objects.open().filter(
         cluster=node.cluster, subject_kind=SubjectKind.NODE, subject=node.name
     )
-    states = states.order_by(WORST_STATE_FIRST, "namespace", "name")
+    states = sorted(
+        states_on(node), key=lambda each: (list(State).index(State(each.state)), each.daemonset.subject)
+    )
     page = paginate(request, node.events.values_list("pk", flat=True), _EVENTS_SHOWN)
     context = {
         "node": node,

@@ -1,5 +1,8 @@
 """Compares a database before and after `migrate`, value by value."""
 
+from datetime import UTC, datetime, timedelta
+
+_STATE_CODES = {"ready": "\x01", "starting": "\x02", "outdated": "\x03"}
 _TABLES = "select name from sqlite_master where type = 'table' and name not like 'sqlite%'"
 
 # What a migration does on purpose. Everything else must come through as it was. New columns need no entry.
@@ -9,7 +12,11 @@ RENAMED_TABLES = {}
 # (table, column) -> the column's new name.
 RENAMED_COLUMNS = {}
 # (table, column) -> a function from the old row, as a dict, to the column's new value.
-REWRITTEN = {}
+REWRITTEN = {
+    ("clusters_pastnodestate", "since"): lambda row: _microseconds(row["since"]),
+    ("clusters_pastnodestate", "until"): lambda row: _microseconds(row["until"]),
+    ("clusters_pastnodestate", "state"): lambda row: _STATE_CODES.get(row["state"], row["state"]),
+}
 # (table, column) -> the test which shows that its values live on elsewhere.
 MOVED = {}
 # Tables to which `migrate` adds rows.
@@ -47,3 +54,8 @@ def _as_migrated(table, old_row):
                 REWRITTEN[place](old_row) if place in REWRITTEN else value
             )
     return row
+
+
+def _microseconds(text):
+    since_epoch = datetime.fromisoformat(f"{text}Z") - datetime(1970, 1, 1, tzinfo=UTC)
+    return since_epoch // timedelta(microseconds=1)
