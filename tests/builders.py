@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
-from clusters.analysis.placement import place
 from clusters.kube.observation import (
     Condition,
     Container,
@@ -109,8 +108,8 @@ def pod(owner, on, version=None, **fields):
 
 
 def pods(owner, on, version=None, **fields):
-    """One on each node that the controller wants it on."""
-    return [pod(owner, each, version, **fields) for each in on if place(owner.scheduling, each).desired]
+    """One on each of these nodes, whether or not it belongs there."""
+    return [pod(owner, each, version, **fields) for each in on]
 
 
 def waiting(owner, on, reason="CrashLoopBackOff", message="", **fields):
@@ -130,10 +129,15 @@ def event(about, reason, message, at=NOW):
     return Event(f"event-{about.uid}-{reason}", about.uid, reason, message, at)
 
 
-def observe(nodes=(), daemonsets=(), pods=None, at=NOW, revised_at=OLD, **fields):
-    """With no `pods` given, every DaemonSet runs wherever it is desired."""
+def observe(nodes=(), daemonsets=(), pods=None, at=NOW, revised_at=OLD, on=None, **fields):
+    """Give the `pods`, or the nodes `on` which every DaemonSet has a healthy one.
+
+    With neither, that is every node, as long as there is no taint or selector to make it a question.
+    The product's placement is never asked, or a mistake in it would agree with its own test data.
+    """
     if pods is None:
-        pods = [pod(owner, on) for owner in daemonsets for on in nodes if place(owner.scheduling, on).desired]
+        running_on = _every_node(nodes, daemonsets) if on is None else on
+        pods = [pod(owner, each) for owner in daemonsets for each in running_on]
     revisions = tuple(
         Revision(
             f"{owner.uid}-r{number}",
@@ -148,3 +152,14 @@ def observe(nodes=(), daemonsets=(), pods=None, at=NOW, revised_at=OLD, **fields
     )
     observation = Observation(at, at, "v1.34.3", tuple(nodes), tuple(daemonsets), tuple(pods), revisions)
     return replace(observation, **fields)
+
+
+def _every_node(nodes, daemonsets):
+    for owner in daemonsets:
+        scheduling = owner.scheduling
+        chooses = scheduling.node_name or scheduling.node_selector or scheduling.affinity is not None
+        if chooses or any(each.taints for each in nodes):
+            raise TypeError(
+                "With taints or selectors, tell observe() where the pods are: on=[nodes] or pods="
+            )
+    return nodes

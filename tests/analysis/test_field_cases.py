@@ -60,14 +60,14 @@ def test_pods_beyond_the_desired_count_are_stranded():
 
 def test_a_gpu_plugin_with_no_gpu_node_is_idle_and_no_finding():
     """jupyter-infra/jupyter-deploy#339"""
-    observation = observe(nodes(3, labels={"role": "cpu"}), [daemonset(selector={"role": "gpu"})])
+    observation = observe(nodes(3, labels={"role": "cpu"}), [daemonset(selector={"role": "gpu"})], on=[])
     assert verdict(observation).health == "idle"
     assert findings(observation) == {}
 
 
 def test_matching_nodes_that_are_all_tainted_are_evidence_that_it_runs_nowhere():
     gpus = nodes(2, "gpu", labels={"role": "gpu"}, taints=["nvidia.com/gpu=present:NoSchedule"])
-    found = findings(observe([*nodes(3), *gpus], [daemonset(selector={"role": "gpu"})]))
+    found = findings(observe([*nodes(3), *gpus], [daemonset(selector={"role": "gpu"})], on=[]))
     assert list(found) == ["runs-nowhere"]
     assert (
         '{key: nvidia.com/gpu, operator: Equal, value: "present", effect: NoSchedule}'
@@ -126,7 +126,7 @@ def test_a_joining_node_is_starting_until_its_grace_is_over():
         joining = node(
             "new", ready="False", taints=["node.kubernetes.io/not-ready:NoSchedule"], created_at=age
         )
-        return states(observe([joining, *nodes(1)], [daemonset()]))["new"]
+        return states(observe([joining, *nodes(1)], [daemonset()], on=nodes(1)))["new"]
 
     assert (state_at(ago(minutes=4)), state_at(ago(minutes=6))) == ("starting", "node_down")
 
@@ -175,7 +175,7 @@ def test_an_agent_that_tolerates_everything_is_told_to_exclude_fargate():
 
 
 def test_fargate_is_no_coverage_gap():
-    observation = observe([*nodes(2), fargate()], [daemonset()])
+    observation = observe([*nodes(2), fargate()], [daemonset()], on=nodes(2))
     assert states(observation)["fargate-0"] == "excluded"
     assert findings(observation, required=(RequiredAgent("logs", ("agents/agent",)),)) == {}
 
@@ -236,6 +236,7 @@ def test_a_requirement_is_met_by_either_variant():
         daemonset(f"cni-{os}", selector={"kubernetes.io/os": os}) for os in ("linux", "windows")
     )
     required = (RequiredAgent("cni", (linux.subject, windows.subject)),)
-    assert findings(observe(fleet, [linux, windows]), required=required) == {}
-    gap = findings(observe(fleet, [linux]), required=required)["required-agent-missing"]
+    running = pods(linux, fleet[:2]) + pods(windows, fleet[2:])
+    assert findings(observe(fleet, [linux, windows], running), required=required) == {}
+    gap = findings(observe(fleet, [linux], on=fleet[:2]), required=required)["required-agent-missing"]
     assert (gap.severity, gap.nodes) == ("critical", ("win-0", "win-1"))

@@ -23,9 +23,8 @@ GPUS = nodes(2, "gpu", taints=["sku=gpu:NoSchedule"])
     ],
 )
 def test_a_gap_on_reserved_nodes_is_only_info(text, severity):
-    assert (
-        findings(observe([*nodes(2), node("n", taints=[text])], [AGENT]))["coverage-gap"].severity == severity
-    )
+    observation = observe([*nodes(2), node("n", taints=[text])], [AGENT], on=nodes(2))
+    assert findings(observation)["coverage-gap"].severity == severity
 
 
 @pytest.mark.parametrize(
@@ -53,7 +52,7 @@ def test_degraded_is_critical_if_required_or_on_most_nodes(failing, required, se
     ],
 )
 def test_a_required_agent_is_missing_where_nothing_excuses_it(required, missing_on):
-    found = findings(observe([*nodes(2), *GPUS, dead("gone")], [AGENT]), required=(required,))
+    found = findings(observe([*nodes(2), *GPUS, dead("gone")], [AGENT], on=nodes(2)), required=(required,))
     assert getattr(found.get("required-agent-missing"), "nodes", None) == missing_on
 
 
@@ -78,7 +77,7 @@ def test_a_near_miss_is_a_slip_and_not_a_sibling(wanted, actual, is_near):
     key, value = wanted.split("=")
     by_affinity = daemonset(affinity=(AffinityTerm((Expression(key, "In", (value,)),)),))
     for agent in (daemonset(selector={key: value}), by_affinity):
-        assert ("runs-nowhere" in findings(observe(fleet, [agent]))) == is_near
+        assert ("runs-nowhere" in findings(observe(fleet, [agent], on=[]))) == is_near
 
 
 @pytest.mark.parametrize(("hours_apart", "looping"), [(8, True), (13, False)])

@@ -46,7 +46,7 @@ def test_a_rollout_is_stalled_only_when_it_cannot_go_on(options, health):
 
 
 def test_with_every_matching_node_down_health_is_unknown():
-    assert verdict(observe([dead("a"), dead("b")], [daemonset()])).health == "unknown"
+    assert verdict(observe([dead("a"), dead("b")], [daemonset()], on=[])).health == "unknown"
 
 
 def test_an_unobserved_generation_is_progressing():
@@ -59,7 +59,9 @@ def test_coverage_leaves_out_excluded_and_down_nodes_but_not_uncovered_ones():
         node("gpu", taints=["gpu:NoSchedule"]),
         node("win", info={"operating_system": "windows"}),
     ]
-    judged = verdict(observe([*FLEET, *others], [daemonset(selector={"kubernetes.io/os": "linux"})]))
+    judged = verdict(
+        observe([*FLEET, *others], [daemonset(selector={"kubernetes.io/os": "linux"})], on=FLEET)
+    )
     coverage = judged.coverage
     assert (judged.health, coverage.covered, coverage.eligible, coverage.down) == ("healthy", 10, 11, 1)
 

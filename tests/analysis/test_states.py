@@ -183,5 +183,5 @@ def test_the_schedulers_refusal_is_named(remark, reason):
 )
 def test_a_numeric_toleration_compares_the_taints_value_with_its_own(operator, value, is_desired):
     agent = daemonset(tolerations=[Toleration("sla", operator, value)])
-    judged = verdict(observe([node("n", taints=["sla=950:NoSchedule"])], [agent]))
+    judged = verdict(observe([node("n", taints=["sla=950:NoSchedule"])], [agent], on=[]))
     assert judged.nodes["n"].desired == is_desired

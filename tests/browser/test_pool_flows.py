@@ -111,7 +111,7 @@ def test_a_hybrid_pool_is_made_with_its_profile(tab, story, arm):
 
 
 def test_a_taint_that_only_some_nodes_have_is_shed(tab, cluster):
-    observe(cluster, [*build.nodes(2), build.node("odd", taints=["left=over:NoSchedule"])])
+    observe(cluster, [*build.nodes(2), build.node("odd", taints=["left=over:NoSchedule"])], on=build.nodes(2))
     page = tab.open(f"/clusters/{cluster.pk}/pools/general/edit/")
     page.get_by_label("Taint left=over:NoSchedule, on 1 of 3").check()
     expect(page.locator(".consequences")).to_contain_text("odd")
@@ -122,7 +122,7 @@ def test_a_taint_that_only_some_nodes_have_is_shed(tab, cluster):
 
 def test_a_runtime_class_is_given_a_toleration(tab, cluster):
     sandbox = RuntimeClass("uid-sandbox", "sandbox", api_version="node.k8s.io/v1")
-    observe(cluster, build.nodes(2, taints=["sku=gpu:NoExecute"]), runtime_classes=(sandbox,))
+    observe(cluster, build.nodes(2, taints=["sku=gpu:NoExecute"]), on=[], runtime_classes=(sandbox,))
     page = tab.open(f"/clusters/{cluster.pk}/runtime-classes/")
     page.get_by_role("link", name="Edit tolerations").click()
     page.get_by_role("button", name="Add toleration").click()

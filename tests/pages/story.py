@@ -38,7 +38,7 @@ def tell_story(cluster, size=24, pools=3, bystanders=1, suffix=""):
         pool = f"pool-{index % pools}{suffix[:50]}"
         return build.node(f"node-{index}{suffix}", pool, **fields)
 
-    def poll(minutes_ago, nodes, updated=0, failing=()):
+    def poll(minutes_ago, nodes, podless, updated=0, failing=()):
         at = now - timedelta(minutes=minutes_ago)
         pods = [pod for agent in others for pod in build.pods(agent, nodes)]
         pods += build.pods(new_logs, nodes[:updated], created_at=at - timedelta(minutes=1))
@@ -46,19 +46,21 @@ def tell_story(cluster, size=24, pools=3, bystanders=1, suffix=""):
         pods += build.pods(sensor, [each for each in nodes if each.name not in failing])
         pods += [build.waiting(sensor, each) for each in nodes if each.name in failing]
         agents = [new_logs if updated else logs, sensor, *others]
-        record(cluster, build.observe(nodes, agents, pods, at, revised_at=now - timedelta(minutes=25)))
+        revised_at = now - timedelta(minutes=25)
+        record(cluster, build.observe([*nodes, *podless], agents, pods, at, revised_at))
 
     gpus = [build.node(f"gpu-{index}{suffix}", "gpu", taints=["gpu=true:NoSchedule"]) for index in range(2)]
     nodes = [node(index) for index in range(size - len(gpus))]
-    poll(200, [*nodes, *gpus])
-    poll(160, [*nodes, *gpus])
+    poll(200, nodes, gpus)
+    poll(160, nodes, gpus)
 
     upgraded = [node(index, info={"kernel_version": NEW_KERNEL}) for index in range(size // 4)]
-    nodes = [*upgraded, *nodes[len(upgraded) : -2], node(size), build.dead(f"dead{suffix}"), *gpus]
+    nodes = [*upgraded, *nodes[len(upgraded) : -2], node(size)]
+    podless = [build.dead(f"dead{suffix}"), *gpus]
     failing = {each.name for each in upgraded}
-    poll(40, nodes)
-    poll(20, nodes, size // 4, failing)
-    poll(0, nodes, size // 2, failing)
+    poll(40, nodes, podless)
+    poll(20, nodes, podless, size // 4, failing)
+    poll(0, nodes, podless, size // 2, failing)
     return cluster
 
 

@@ -26,8 +26,8 @@ SPOT = {"scaleSetPriority": "Spot", "nodeLabels": {SPOT_KEY: "spot"}, "nodeTaint
 AUTOSCALED = {"enableAutoScaling": True, "minCount": 1, "maxCount": 5}
 
 
-def observe(cluster, nodes):
-    record(cluster, build.observe(nodes, [build.daemonset("logs")], at=timezone.now()))
+def observe(cluster, nodes, on=None):
+    record(cluster, build.observe(nodes, [build.daemonset("logs")], at=timezone.now(), on=on))
 
 
 @pytest.fixture
@@ -188,7 +188,8 @@ def test_a_taint_that_the_nodes_lack_is_drift(linked, arm):
     """Azure/AKS#2870."""
     arm.add("general", nodeTaints=["a=b:NoSchedule"])
     refreshed(linked.azure_link)
-    observe(linked, [build.node("general-0", taints=["a=b:NoSchedule"]), build.node("general-1")])
+    tainted, plain = build.node("general-0", taints=["a=b:NoSchedule"]), build.node("general-1")
+    observe(linked, [tainted, plain], on=[plain])
     [drift] = find_pool(linked, "general").drift()
     assert (drift.nodes, "a=b:NoSchedule" in drift.text) == (("general-1",), True)
     assert linked.findings.open().get(code="pool-drift").nodes == ["general-1"]

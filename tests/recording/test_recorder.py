@@ -51,9 +51,8 @@ def health(cluster):
 
 def test_it_stores_all_ten_status_fields_and_all_ten_system_info_fields(cluster):
     agent = daemonset(status=DaemonSetStatus(1, 2, 3, 4, 5, 6, 7, 8, 9))
-    record(
-        cluster, observe([node("n", taints=["a=b:NoSchedule"], info={"kube_proxy_version": "p"})], [agent])
-    )
+    tainted = node("n", taints=["a=b:NoSchedule"], info={"kube_proxy_version": "p"})
+    record(cluster, observe([tainted], [agent], on=[]))
     assert list(DaemonSetSnapshot.objects.get().status.values()) == [1, 2, 3, 4, 5, 6, 7, 8, 9, []]
     snapshot = NodeSnapshot.objects.get()
     assert len(set(filter(None, snapshot.node_info.values()))) == 10
@@ -97,7 +96,7 @@ def test_a_slow_poll_never_overwrites_a_newer_one(cluster):
 
 def test_polls_go_on_after_our_clock_is_set_back(cluster):
     record(cluster, observe(FLEET, [AGENT], at=timezone.now() + timedelta(hours=2)))
-    assert record(cluster, observe([dead("gone")], [AGENT], at=timezone.now()))
+    assert record(cluster, observe([dead("gone")], [AGENT], on=[], at=timezone.now()))
     assert health(cluster) == "unknown"
 
 
@@ -106,7 +105,7 @@ def test_a_poll_is_recorded_whole_or_not_at_all(cluster, monkeypatch):
     before = history_rows()
     monkeypatch.setattr(recorder.store, "save", lambda *args: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        record(cluster, observe([dead("gone")], [AGENT], at=later(seconds=30)))
+        record(cluster, observe([dead("gone")], [AGENT], on=[], at=later(seconds=30)))
     assert (history_rows(), cluster.nodes.current().count()) == (before, 3)
 
 
@@ -159,7 +158,7 @@ def test_a_partial_dump_never_looks_like_deleted_objects(cluster):
 
 
 def test_a_failed_poll_keeps_the_data_and_its_findings_but_makes_health_unknown(cluster):
-    record(cluster, observe([*FLEET, dead("gone")], [AGENT]))
+    record(cluster, observe([*FLEET, dead("gone")], [AGENT], on=FLEET))
     for _ in range(2):
         record_failure(cluster, later(seconds=30), "tls", "The certificate is not trusted.")
     rejudge(cluster)
@@ -182,7 +181,8 @@ def test_a_dead_poller_shows_but_a_dump_does_not_age(cluster, dead_node):
 
 def test_a_finding_that_comes_back_is_a_new_spell(cluster):
     for seconds, state in enumerate([dead, dead, node, dead]):
-        record(cluster, observe([*FLEET, state("n")], [AGENT], at=later(seconds=seconds)))
+        fleet = [*FLEET, state("n")]
+        record(cluster, observe(fleet, [AGENT], on=fleet, at=later(seconds=seconds)))
     assert list(cluster.findings.order_by("pk").values_list("opened_at", "resolved_at")) == [
         (NOW, later(seconds=2)),
         (later(seconds=3), None),

@@ -92,7 +92,7 @@ def test_it_lists_the_changes_that_ended_in_the_period(cluster, hourly, report, 
 
 def test_it_tells_what_is_new_and_what_is_resolved(hourly, report):
     fleet, agent = nodes(2), daemonset()
-    hourly([*fleet, dead("old-problem")], [agent])
+    hourly([*fleet, dead("old-problem")], [agent], on=fleet)
     hourly(fleet, [agent])
     hourly(fleet, [agent], [waiting(agent, fleet[0]), *pods(agent, fleet[1:])])
     contents = report()

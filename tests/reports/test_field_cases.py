@@ -77,5 +77,10 @@ def test_nodes_that_an_autoscaler_adds_and_removes_send_nothing(hold_for, webhoo
 
 def test_a_gpu_plugin_with_no_gpu_node_sends_nothing(hold_for, webhook):
     """jupyter-infra/jupyter-deploy#339"""
-    hold_for(7, nodes(2), agents=[AGENT, daemonset("gpu-plugin", selector={"nvidia.com/gpu": "true"})])
+    hold_for(
+        7,
+        nodes(2),
+        pods(AGENT, nodes(2)),
+        agents=[AGENT, daemonset("gpu-plugin", selector={"nvidia.com/gpu": "true"})],
+    )
     assert webhook.titles == []
