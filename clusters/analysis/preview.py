@@ -2,6 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from enum import StrEnum
+from typing import Self
+
+from msgspec.structs import replace
 
 from clusters.analysis.placement import Placement, Placer, desired_on, place
 from clusters.analysis.policy import RequiredAgent
@@ -11,6 +15,36 @@ from clusters.kube.observation import DaemonSet, Node, Observation, Scheduling, 
 
 # A node as it is and as the edit leaves it. None is a node that does not exist then.
 NodePair = tuple[Node | None, Node | None]
+
+
+class Share(StrEnum):
+    """How many of the kinds of node that a pool may make get a pod."""
+
+    NONE = "none"
+    SOME = "some"
+    ALL = "all"
+
+    @classmethod
+    def of(cls, answers: Sequence[bool]) -> "Share | None":
+        if not answers:
+            return None
+        return cls.ALL if all(answers) else cls.SOME if any(answers) else cls.NONE
+
+
+def is_worse(before: Share | None, after: Share | None) -> bool:
+    order = list(Share)
+    return before is not None and after is not None and order.index(after) < order.index(before)
+
+
+class OnNewNodes(Value, frozen=True):
+    pool: str
+    # None where there is no such pool.
+    before: Share | None = None
+    after: Share | None = None
+
+    @property
+    def is_loss(self) -> bool:
+        return is_worse(self.before, self.after or Share.NONE)
 
 
 class Effect(Value, frozen=True):
@@ -23,7 +57,7 @@ class Effect(Value, frozen=True):
     starts: tuple[str, ...] = ()
     # Stranded pods that are desired again.
     rescued: tuple[str, ...] = ()
-    # Pods that the rollout of a changed template deletes and does not replace.
+    # Pods that go as a changed template rolls out, or as their nodes are replaced, and get no successor.
     rolled_off: tuple[str, ...] = ()
     # Whether a node made from the pool's spec gets the pod; None where there is no such pool.
     new_before: bool | None = None
@@ -32,6 +66,27 @@ class Effect(Value, frozen=True):
     lacks_toleration: bool = False
     # Why the nodes that lose the pod lose it.
     why: str = ""
+    # By pool, worst first. `new_before` and `new_after` tell of the first.
+    new_nodes: tuple[OnNewNodes, ...] = ()
+    # Where its next pod stays Pending, even after preemption.
+    no_room: tuple[str, ...] = ()
+    why_no_room: str = ""
+    # Where its next pod gets in only by preempting others.
+    preempts: tuple[str, ...] = ()
+    pushes_out: str = ""
+    # Where the API server refuses to make its next pod.
+    refused: tuple[str, ...] = ()
+    refusal: str = ""
+
+    def on_new_nodes(self, pools: Sequence[OnNewNodes]) -> Self:
+        """A fall from all new nodes to some of them counts as a loss."""
+        worst = pools[0]
+        return replace(
+            self,
+            new_nodes=tuple(pools),
+            new_before=None if worst.before is None else worst.before is not Share.NONE,
+            new_after=None if worst.after is None else worst.after is not Share.NONE and not worst.is_loss,
+        )
 
     @property
     def subject(self) -> str:
@@ -43,13 +98,14 @@ class Effect(Value, frozen=True):
 
     @property
     def is_felt(self) -> bool:
-        return self.moves_pods or bool(self.rescued) or self.new_before != self.new_after
+        on_nodes = self.moves_pods or bool(self.rescued or self.no_room or self.preempts or self.refused)
+        on_new_nodes = any(each.before != each.after for each in self.new_nodes)
+        return on_nodes or on_new_nodes or self.new_before != self.new_after
 
     @property
     def is_loss(self) -> bool:
-        return bool(
-            self.stops or self.stranded or self.rolled_off or (self.new_before and not self.new_after)
-        )
+        on_nodes = self.stops or self.stranded or self.rolled_off or self.no_room or self.refused
+        return bool(on_nodes or (self.new_before and not self.new_after))
 
 
 def pod_holders(observation: Observation, among: set[str]) -> dict[str, set[str]]:
@@ -70,8 +126,12 @@ def effect_on(
     nodes: Iterable[NodePair],
     new_node: NodePair = (None, None),
     new_template: Scheduling | None = None,
+    replaced: Collection[str] = (),
 ) -> Effect:
-    """`new_template` is given when the edit changes the pod template, even if not its placement."""
+    """`new_template` is given when the edit changes the pod template, even if not its placement.
+
+    `replaced` names the nodes that give way to new machines.
+    """
     was, becomes = Placer(daemonset.scheduling), Placer(new_template or daemonset.scheduling)
     rolls = new_template is not None and daemonset.strategy != "OnDelete"
     moves: dict[str, list[str]] = defaultdict(list)
@@ -79,9 +139,13 @@ def effect_on(
     for old, new in nodes:
         if old is not None:
             after = becomes(new) if new else _GONE
-            if move := _move(was(old), after, old.name in holders, rolls):
+            if old.name in replaced and old.name in holders and not after.desired:
+                move = "rolled_off"
+            else:
+                move = _move(was(old), after, old.name in holders, rolls)
+            if move:
                 moves[move].append(old.name)
-                why = why or _why_not(after)
+                why = why or why_not(after)
     on_new = [place(daemonset.scheduling, node) if node else None for node in new_node]
     new_before, new_after = (placement.desired if placement else None for placement in on_new)
     return Effect(
@@ -91,7 +155,7 @@ def effect_on(
         new_before=new_before,
         new_after=new_after,
         lacks_toleration=bool(on_new[1] and on_new[1].taints),
-        why=why or (_why_not(on_new[1]) if on_new[1] else ""),
+        why=why or (why_not(on_new[1]) if on_new[1] else ""),
     )
 
 
@@ -110,7 +174,7 @@ def _move(before: Placement, after: Placement, has_pod: bool, rolls: bool) -> st
     return "stranded" if before.desired else ""
 
 
-def _why_not(placement: Placement) -> str:
+def why_not(placement: Placement) -> str:
     if placement.taints:
         return f"It does not tolerate {listing([str(taint) for taint in placement.taints])}."
     return placement.detail

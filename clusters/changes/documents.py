@@ -2,6 +2,7 @@
 
 import msgspec
 
+from clusters.analysis.forecast.documents import cost_document, effect_document
 from clusters.changes.drafts import Draft
 from clusters.changes.inventory import Pool, PoolSummary
 from clusters.documents import Document, fields
@@ -66,18 +67,8 @@ def change_document(change: Change) -> Document:
 def _preview(edit: Edit, preview: Preview) -> Document:
     return {
         "warnings": preview.warnings,
-        "daemonsets": [
-            {
-                "namespace": effect.namespace,
-                "name": effect.name,
-                **{move: list(getattr(effect, move)) for move in ("stops", "stranded", "starts")},
-                "new_nodes": {"before": effect.new_before, "after": effect.new_after},
-                "rescued": list(effect.rescued),
-                "rolled_off": list(effect.rolled_off),
-                "why": effect.why,
-            }
-            for effect in preview.effects
-        ],
+        "daemonsets": list(map(effect_document, preview.effects)),
+        "costs": list(map(cost_document, preview.costs)),
         "notes": list(preview.notes),
         "differences": [_whole(difference) for difference in edit.differences()],
         "needs_confirmation": bool(preview.risks),

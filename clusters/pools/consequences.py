@@ -1,162 +1,73 @@
-"""The preview of an edit: its effect on each DaemonSet, and what a person should know before applying it."""
+"""The "after" of each editor, with what only that editor knows. The engine works out the rest."""
 
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from clusters.analysis.nodes import is_control_plane, live_nodes
+from clusters.analysis.forecast.engine import foresee
+from clusters.analysis.forecast.shapes import After, NewNodes, Preview, Risk
 from clusters.analysis.placement import place
 from clusters.analysis.policy import Policy
-from clusters.analysis.preview import Effect, NodePair, effect_on, pod_holders, unserved
-from clusters.analysis.stalls import foresee_stall
 from clusters.analysis.taints import NO_EXECUTE, tolerates
-from clusters.analysis.wording import agree, count, listing
-from clusters.kube.observation import DaemonSet, Node, Observation, Taint, Value
+from clusters.analysis.wording import count, listing
+from clusters.kube.observation import DaemonSet, Node, Observation, Taint
 from clusters.pools.edits import RUNTIME_CLASS, Edit, ObjectEdit, PoolEdit, Rollback, TolerationEdit
 from clusters.pools.marks import HOSTNAME_LABEL, LabelsAndTaints, MarkEdit
 from clusters.pools.providers.base import Reach
 from clusters.pools.spec import PoolSpec
 
+__all__ = ["Preview", "Risk", "preview_edit", "with_pool_edit"]
+
 # Not a name that a real node can have.
 _NEW_NODE = "a new node"
 
 
-class Risk(Value, frozen=True):
-    """A warning that must be confirmed by typing the target's name."""
-
-    code: str
-    text: str
-
-
-class Preview(Value, frozen=True):
-    effects: tuple[Effect, ...] = ()
-    risks: tuple[Risk, ...] = ()
-    cautions: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    # How many other DaemonSets were judged and are left as they are.
-    unaffected: int = 0
-
-    @property
-    def strands(self) -> bool:
-        return any(effect.stranded for effect in self.effects)
-
-    def worse_than(self, earlier: "Preview") -> list[str]:
-        """What this preview warns of, or takes from a DaemonSet, that the earlier one did not."""
-        known = {risk.code for risk in earlier.risks}
-        losing = {effect.subject: bool(effect.stops) for effect in earlier.effects if effect.is_loss}
-        return [
-            *(risk.text for risk in self.risks if risk.code not in known),
-            *(
-                f"{effect.subject} would now lose pods."
-                for effect in self.effects
-                if effect.is_loss
-                and (effect.subject not in losing or (effect.stops and not losing[effect.subject]))
-            ),
-        ]
-
-    @property
-    def warnings(self) -> list[str]:
-        return [*(risk.text for risk in self.risks), *self.cautions]
-
-
 def preview_edit(edit: Edit, observation: Observation, policy: Policy) -> Preview:
     if isinstance(edit, PoolEdit):
-        preview = _preview_pool(edit, observation, policy)
-    elif not edit.differences():
-        preview = Preview()
-    elif edit.target.kind == RUNTIME_CLASS:
-        preview = _preview_runtime_class(edit, observation)
-    else:
-        preview = _preview_template(edit, observation, policy)
-    if "pods" in observation.missing:
-        blind = "Pods could not be read, so every node that should have a pod is taken to have one."
-        preview = replace(preview, cautions=(*preview.cautions, blind))
-    return preview
+        return foresee(observation, with_pool_edit(After(observation), edit), policy)
+    if not edit.differences():
+        return Preview()
+    if edit.target.kind == RUNTIME_CLASS:
+        return foresee(observation, _with_runtime_class(edit, observation), policy)
+    return foresee(observation, _with_template(edit, observation), policy)
 
 
-def _preview_pool(edit: PoolEdit, observation: Observation, policy: Policy) -> Preview:
-    nodes = _edited_nodes(edit, observation)
-    names = edit.members
-    members = [node for node in observation.nodes if node.name in names]
-    new_node = (
-        _new_node(edit, edit.before, members, observation),
-        _new_node(edit, edit.after, members, observation),
-    )
-    daemonsets = [daemonset for daemonset in observation.daemonsets if not daemonset.deleting]
-    holders = pod_holders(observation, {old.name for old, _ in nodes if old})
-    judged = (effect_on(daemonset, holders[daemonset.uid], nodes, new_node) for daemonset in daemonsets)
-    effects = _worst_first([effect for effect in judged if effect.is_felt])
+def with_pool_edit(after: After, edit: PoolEdit) -> After:
+    """Adds the edit to what `after` already holds, so that a plan can change several pools."""
+    cluster, names = after.cluster, edit.members
+    members = [node for node in cluster.nodes if node.name in names]
+    made_before, made_after = (_new_nodes(edit, spec, members, cluster) for spec in (edit.before, edit.after))
+    daemonsets = [daemonset for daemonset in cluster.daemonsets if not daemonset.deleting]
     evicting = _evicting_taints(edit)
-    risks = [
-        *_lost_coverage(policy, daemonsets, daemonsets, [*nodes, new_node], effects),
-        *_pool_risks(edit, members, evicting),
-        *_control_plane_risk([old for old, _ in nodes if old]),
-    ]
     cautions = [*_timed_evictions(daemonsets, evicting)]
-    if edit.after and new_node[1]:
-        cautions += _new_node_cautions(edit, edit.after, new_node[1], daemonsets)
-    notes = tuple(_pool_notes(edit, members))
-    return Preview(effects, tuple(risks), tuple(cautions), notes, len(daemonsets) - len(effects))
-
-
-def _worst_first(effects: list[Effect]) -> tuple[Effect, ...]:
-    return tuple(
-        sorted(
-            effects,
-            key=lambda each: (
-                not each.stops,
-                not each.is_loss,
-                not each.lacks_toleration,
-                not each.new_after,
-            ),
-        )
+    if edit.after:
+        cautions += _new_node_cautions(edit, edit.after, made_after[0], daemonsets)
+    after = replace(after, new_nodes=(*after.new_nodes, NewNodes(edit.name, made_before, made_after)))
+    return after.with_objects(nodes=_edited_nodes(edit, cluster)).saying(
+        _pool_risks(edit, members, evicting), cautions, _pool_notes(edit, members)
     )
 
 
-def _edited_nodes(edit: PoolEdit, observation: Observation) -> list[NodePair]:
-    groups = edit.groups if edit.empties_pool else edit.changing_groups
+def _edited_nodes(edit: PoolEdit, cluster: Observation) -> tuple[Node, ...]:
+    if edit.empties_pool:
+        members = edit.members
+        return tuple(node for node in cluster.nodes if node.name not in members)
     edits: dict[str, MarkEdit] = {}
-    for group in groups:
+    for group in edit.changing_groups:
         edits |= dict.fromkeys(group.nodes, group.edit)
-    return [
-        (node, None if edit.empties_pool else edits[node.name].applied_to(LabelsAndTaints.of(node)).on(node))
-        for node in observation.nodes
-        if node.name in edits
-    ]
+    return tuple(
+        edits[node.name].applied_to(LabelsAndTaints.of(node)).on(node) if node.name in edits else node
+        for node in cluster.nodes
+    )
 
 
-def _new_node(
-    edit: PoolEdit, spec: PoolSpec | None, members: Sequence[Node], observation: Observation
-) -> Node | None:
+def _new_nodes(
+    edit: PoolEdit, spec: PoolSpec | None, members: Sequence[Node], cluster: Observation
+) -> tuple[Node, ...]:
     if spec is None:
-        return None
-    marks = edit.provider.new_node(spec, members, observation.nodes)
-    return Node("", _NEW_NODE, labels={HOSTNAME_LABEL: _NEW_NODE} | marks.labels, taints=marks.taints)
-
-
-def _lost_coverage(
-    policy: Policy,
-    daemonsets: Sequence[DaemonSet],
-    edited: Sequence[DaemonSet],
-    nodes: Sequence[NodePair],
-    effects: Sequence[Effect],
-) -> Iterator[Risk]:
-    old, new = [node for node, _ in nodes if node], [node for _, node in nodes if node]
-    for agent in policy.required:
-        gap = unserved(agent, edited, new)
-        # A stranded pod covers its node although it is not desired, until it is removed.
-        removed = {
-            name
-            for effect in effects
-            if effect.subject in agent.daemonsets
-            for name in (*effect.stops, *effect.rolled_off)
-        }
-        if lost := (gap - unserved(agent, daemonsets, old)) | (gap & removed):
-            existing = sorted(lost - {_NEW_NODE})
-            where = [f"{count(len(existing), 'node')} ({listing(existing)})"] if existing else []
-            where += ["new nodes of the pool"] if _NEW_NODE in lost else []
-            text = f"The required agent {agent.name} loses coverage of {' and '.join(where)}."
-            yield Risk(f"required:{agent.name}", text)
+        return ()
+    marks = edit.provider.new_node(spec, members, cluster.nodes)
+    return (Node("", _NEW_NODE, labels={HOSTNAME_LABEL: _NEW_NODE} | marks.labels, taints=marks.taints),)
 
 
 def _evicting_taints(edit: PoolEdit) -> list[Taint]:
@@ -179,12 +90,6 @@ def _pool_risks(edit: PoolEdit, members: Sequence[Node], evicting: Sequence[Tain
         else:
             harm = "keeps every pod that does not tolerate it off new nodes: other workloads too"
         yield Risk("no-execute", f"The NoExecute taint {taints} {harm}.")
-
-
-def _control_plane_risk(touched: Sequence[Node]) -> Iterator[Risk]:
-    if names := [node.name for node in touched if is_control_plane(node)]:
-        nodes = count(len(names), "control-plane node")
-        yield Risk("control-plane", f"This touches {nodes}: {listing(names)}.")
 
 
 def _timed_evictions(daemonsets: Sequence[DaemonSet], evicting: Sequence[Taint]) -> Iterator[str]:
@@ -232,51 +137,24 @@ def _pool_notes(edit: PoolEdit, members: Sequence[Node]) -> Iterator[str]:
         yield f"{cause} from {now} to {count(then, 'node')}.{which}"
 
 
-def _preview_template(edit: ObjectEdit, observation: Observation, policy: Policy) -> Preview:
-    daemonset = next(each for each in observation.daemonsets if each.uid == edit.target.uid)
-    template = daemonset.scheduling
+def _with_template(edit: ObjectEdit, observation: Observation) -> After:
+    old = new = next(each for each in observation.daemonsets if each.uid == edit.target.uid)
     if isinstance(edit, TolerationEdit):
-        template = replace(template, tolerations=edit.after)
-    edited = [
-        replace(each, scheduling=template) if each is daemonset else each for each in observation.daemonsets
-    ]
-    # A down node's pod serves nothing, and is made again when the node is back.
-    live = live_nodes(observation)
-    nodes: list[NodePair] = [(node, node) for node in live]
-    holders = pod_holders(observation, {node.name for node in live})[daemonset.uid]
-    effect = effect_on(daemonset, holders, nodes, new_template=template)
-    moved = {*effect.stops, *effect.stranded, *effect.starts, *effect.rolled_off}
-    risks = (
-        *_lost_coverage(policy, observation.daemonsets, edited, nodes, [effect]),
-        *_control_plane_risk([node for node in observation.nodes if node.name in moved]),
-    )
-    cautions = (
-        *filter(None, [foresee_stall(replace(daemonset, scheduling=template), observation)]),
-        *_template_cautions(edit, daemonset, effect, len(holders)),
-        *_undone_by(daemonset.managed_by),
-    )
-    down = len(observation.nodes) - len(live)
-    notes = (f"This leaves out {count(down, 'node')} that {agree(down, 'is', 'are')} down.",) if down else ()
-    return Preview((effect,) if effect.is_felt else (), risks, cautions, notes)
-
-
-def _template_cautions(edit: ObjectEdit, daemonset: DaemonSet, effect: Effect, pods: int) -> Iterator[str]:
-    if daemonset.strategy == "OnDelete":
-        yield "This changes the pod template, but under OnDelete no pod restarts until someone deletes it."
-    else:
-        staying = count(pods - len(effect.stops) - len(effect.rolled_off), "node")
-        yield f"This changes the pod template, so a rollout restarts the DaemonSet's pods on {staying}."
-    if effect.rolled_off:
-        nodes = count(len(effect.rolled_off), "node")
-        yield f"The rollout deletes the pods on {nodes} with an untolerated taint, and makes no others."
+        new = replace(old, scheduling=replace(old.scheduling, tolerations=edit.after))
+    cautions = [*_undone_by(old.managed_by)]
     if isinstance(edit, Rollback):
-        yield (
+        cautions.insert(
+            0,
             "A rollback restores the revision's whole template. Its selector and tolerations are not stored "
-            "here, so the preview takes them to be as they are now."
+            "here, so the preview takes them to be as they are now.",
         )
+    after = After(observation, new_templates=frozenset({new.uid}), cautions=tuple(cautions))
+    return after.with_objects(
+        daemonsets=tuple(new if each is old else each for each in observation.daemonsets)
+    )
 
 
-def _preview_runtime_class(edit: ObjectEdit, observation: Observation) -> Preview:
+def _with_runtime_class(edit: ObjectEdit, observation: Observation) -> After:
     managers = (each.managed_by for each in observation.runtime_classes if each.uid == edit.target.uid)
     users = [each.subject for each in observation.daemonsets if each.runtime_class == edit.name]
     scope = (
@@ -286,7 +164,7 @@ def _preview_runtime_class(edit: ObjectEdit, observation: Observation) -> Previe
     notes = (
         (f"To put {listing(users)} on more nodes, edit the DaemonSet's own tolerations.",) if users else ()
     )
-    return Preview((), (), (scope, *_undone_by(next(managers, ""))), notes, len(observation.daemonsets))
+    return After(observation, cautions=(scope, *_undone_by(next(managers, ""))), notes=notes)
 
 
 def _undone_by(manager: str) -> Iterator[str]:

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
+from clusters.analysis.preview import Share
 from clusters.models.changes import ChangeStatus
 from dashboard.api.schemas import Object
 
@@ -34,16 +35,46 @@ class NewNodes(BaseModel):
     after: bool | None
 
 
+class PoolShare(BaseModel):
+    """How many of a pool's new nodes get the pod. Null where there is no such pool."""
+
+    pool: str
+    before: Share | None
+    after: Share | None
+
+
 class Effect(BaseModel):
     namespace: str
     name: str
     stops: list[str] = Field(description="Nodes whose pod is removed now.")
     stranded: list[str] = Field(description="Nodes whose pod stays, but is no longer desired.")
     starts: list[str]
+    no_room: list[str] = Field(description="Nodes where its next pod stays Pending, even after preemption.")
     new_nodes: NewNodes
+    new_nodes_by_pool: list[PoolShare]
     rescued: list[str] = Field(description="Nodes whose stranded pod is desired again.")
-    rolled_off: list[str] = Field(description="Nodes whose stranded pod the rollout removes.")
+    rolled_off: list[str] = Field(description="Nodes whose pod goes in a rollout, or with its machine.")
+    preempts: list[str] = Field(description="Nodes where its next pod gets in only by preempting.")
+    refused: list[str] = Field(description="Nodes whose next pod the API server refuses.")
     why: str
+    why_no_room: str
+    pushes_out: str
+    refusal: str
+
+
+class Percents(BaseModel):
+    cpu: float | None
+    memory: float | None
+    pods: float | None
+
+
+class Cost(BaseModel):
+    """The percentage of one kind of node that DaemonSets request. Null where there is no such node."""
+
+    pool: str
+    instance_type: str
+    before: Percents | None
+    after: Percents | None
 
 
 class Difference(BaseModel):
@@ -55,6 +86,7 @@ class Difference(BaseModel):
 class Preview(BaseModel):
     warnings: list[str]
     daemonsets: list[Effect]
+    costs: list[Cost]
     notes: list[str]
     differences: list[Difference]
     needs_confirmation: bool

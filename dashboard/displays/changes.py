@@ -32,7 +32,10 @@ TONES: dict[str, str] = {
 _MOVES = (
     ("stops", "Stops now", "bad"),
     ("rolled_off", "Lost in the rollout", "bad"),
+    ("refused", "Refused", "bad"),
+    ("no_room", "No room", "bad"),
     ("stranded", "Stranded", "stranded"),
+    ("preempts", "Preempts", "warn"),
     ("starts", "Starts", "ok"),
     ("rescued", "No longer stranded", "ok"),
 )
@@ -110,6 +113,8 @@ def headline(preview: Preview) -> Headline:
     effects = preview.effects
     kinds = (
         ([e for e in effects if e.stops or e.rolled_off], "bad", "stops", "stop", "stops", "rolled_off"),
+        ([e for e in effects if e.refused], "bad", "is refused", "are refused", "refused"),
+        ([e for e in effects if e.no_room], "bad", "has no room", "have no room", "no_room"),
         ([e for e in effects if e.stranded], "stranded", "is stranded", "are stranded", "stranded"),
         ([e for e in effects if e.starts], "ok", "starts", "start", "starts"),
         ([e for e in effects if e.rescued], "ok", "is wanted again", "are wanted again", "rescued"),

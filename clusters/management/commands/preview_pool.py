@@ -19,6 +19,7 @@ _FLAGS = {
     "--remove-label": "K",
 }
 _NODES_SHOWN = 10
+_KEPT_OUT = {"no_room": "No room", "refused": "Refused"}
 _NEW_NODES = {
     (True, True): "still get it",
     (True, False): "no longer get it",
@@ -62,7 +63,7 @@ def _lines(document: Document) -> Iterator[str]:
     yield ""
     for daemonset in document["daemonsets"]:
         yield f"{daemonset['namespace']}/{daemonset['name']}"
-        for move, title in MOVES.items():
+        for move, title in (MOVES | _KEPT_OUT).items():
             if nodes := daemonset[move]:
                 yield f"  {title} on {count(len(nodes), 'node')}: {listing(nodes, _NODES_SHOWN)}"
         before, after = daemonset["new_nodes"].values()
