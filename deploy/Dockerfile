@@ -18,4 +18,4 @@ WORKDIR /data
 VOLUME /data
 EXPOSE 8000
 ENTRYPOINT ["everynode"]
-CMD ["serve", "--bind", "0.0.0.0:8000"]
+CMD ["serve", "--bind", "0.0.0.0:8000", "--dual-stack"]

@@ -26,6 +26,11 @@ class Address(NamedTuple):
         """Where this machine reaches a server that listens here."""
         return self._replace(host={"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host))
 
+    @property
+    def with_ipv6(self) -> "Address":
+        """Every address of both families in place of 0.0.0.0, unless this machine has no IPv6."""
+        return self._replace(host="::") if self.host == "0.0.0.0" and socket.has_dualstack_ipv6() else self
+
     def require_free(self) -> None:
         try:
             socket.create_server(self, family=socket.AF_INET6 if ":" in self.host else socket.AF_INET).close()
@@ -53,6 +58,9 @@ def add_bind_argument(parser: argparse.ArgumentParser) -> None:
         default="127.0.0.1:8000",
         metavar="HOST:PORT",
         help="Where to listen. Default: %(default)s.",
+    )
+    parser.add_argument(
+        "--dual-stack", action="store_true", help="With 0.0.0.0, also listen on IPv6 if the machine has it."
     )
 
 

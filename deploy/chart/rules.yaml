@@ -4,6 +4,7 @@ read:
   - {apiGroups: [apps], resources: [daemonsets, controllerrevisions], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events, namespaces], verbs: [list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
 write:
   - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [get, patch]}

@@ -5,11 +5,28 @@ image:
   tag: ""
   pullSecrets: []
 
-# Required: the address that people open, such as https://everynode.example.com.
+# Setting push.server installs only a pusher, which sends what it sees to an Everynode elsewhere. It needs no
+# baseUrl, secret or database. See docs/push.md.
+push:
+  # Such as https://everynode.example.com.
+  server: ""
+  # From the Connect page or `everynode create_token --push CLUSTER`. Or name a Secret that holds EVERYNODE_TOKEN.
+  token: ""
+  tokenSecret: ""
+  # Whether failing agents' logs may be read, if the server asks for them.
+  logs: true
+  # Such as http://proxy.example.com:3128. For one with a password, set HTTPS_PROXY from a Secret in extraEnv.
+  proxy: ""
+  replicas: 1
+  resources:
+    requests: {cpu: 20m, memory: 128Mi}
+    limits: {memory: 1Gi}
+
+# Required for a server: the address that people open, such as https://everynode.example.com.
 baseUrl: ""
 
 secret:
-  # Required: a Secret that you made in the release's namespace.
+  # Required for a server: a Secret that you made in the release's namespace.
   name: ""
   # Its keys, each named after a setting. They reach the pods as files.
   keys:
@@ -22,6 +39,12 @@ secret:
 
 # Any other setting of docs/settings.md, such as EVERYNODE_POLL_SECONDS: 60.
 settings: {}
+
+# What `everynode apply` takes, applied after each install and upgrade. Write it here, or pass
+# --set-file config=everynode.yaml. Each key of the Secret above is a file in /secrets, for it to refer to.
+config:
+# Whether to apply it with --prune.
+pruneConfig: false
 
 # What Everynode may do in the cluster that it runs in, once an admin connects that cluster.
 rbac:
@@ -63,5 +86,6 @@ podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []
+extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []

@@ -30,7 +30,8 @@ class Command(EverynodeCommand):
         if not admin_exists():
             greeting += f"\nCreate the first admin with this one-time link:\n\n    {site}{setup_path()}\n"
         connection.close()
-        commands = [["web", "--bind", str(bind)], ["worker", POLLS_QUEUE], ["worker", TASKS_QUEUE], ["beat"]]
+        web = ["web", "--bind", str(bind), *(["--dual-stack"] if options.get("dual_stack") else [])]
+        commands = [web, ["worker", POLLS_QUEUE], ["worker", TASKS_QUEUE], ["beat"]]
         try:
             supervise(commands, bind.is_listening, lambda: print(greeting, flush=True))
         except CrashLoopError as error:

@@ -15,4 +15,4 @@ class Command(EverynodeCommand):
     def handle(self, *args: Any, bind: Address, **options: Any) -> None:
         require_migrated()
         bind.require_free()
-        WebServer(bind).run()
+        WebServer(bind.with_ipv6 if options.get("dual_stack") else bind).run()

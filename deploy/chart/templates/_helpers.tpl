@@ -14,22 +14,26 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* A pod template. Takes the root as `top`, and the process's name, args, resources and reachesClusters. */}}
-{{- define "everynode.pod" -}}
+{{- define "everynode.image" -}}
+{{ required "Set image.repository: see docs/operating.md" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{/* The start of every pod template. Takes the root as `top`, and the process's name, isJob and reachesClusters. */}}
+{{- define "everynode.podHead" -}}
 {{- $values := .top.Values -}}
 metadata:
   labels:
     {{- include "everynode.labels" .top | nindent 4 }}
     app.kubernetes.io/component: {{ .name }}
     {{- with $values.podLabels }}{{ toYaml . | nindent 4 }}{{ end }}
-  annotations: {{ toJson $values.podAnnotations }}
+  annotations: {{ toJson (merge (default dict .annotations) $values.podAnnotations) }}
 spec:
   {{- if .reachesClusters }}
   serviceAccountName: {{ include "everynode.name" .top }}
   {{- else }}
   automountServiceAccountToken: false
   {{- end }}
-  restartPolicy: {{ ternary "Never" "Always" (eq .name "migrate") }}
+  restartPolicy: {{ ternary "Never" "Always" (default false .isJob) }}
   enableServiceLinks: false
   imagePullSecrets: {{ toJson $values.image.pullSecrets }}
   nodeSelector: {{ toJson $values.nodeSelector }}
@@ -40,6 +44,16 @@ spec:
     runAsGroup: 10001
     fsGroup: 10001
     seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{- define "everynode.containerSecurity" -}}
+{allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
+{{- end }}
+
+{{/* The pod template of a server's process. Takes what podHead does, and args and resources. */}}
+{{- define "everynode.pod" -}}
+{{- $values := .top.Values -}}
+{{ include "everynode.podHead" . }}
   volumes:
     - {name: data, emptyDir: {}}
     - {name: tmp, emptyDir: {}}
@@ -47,20 +61,22 @@ spec:
       secret:
         secretName: {{ required "Set secret.name: see docs/operating.md" $values.secret.name | quote }}
         defaultMode: 288 # 0440
+    {{- if eq .name "apply" }}
+    - {name: config, configMap: {name: {{ include "everynode.name" .top }}-config}}
+    {{- end }}
     {{- with $values.extraVolumes }}{{ toYaml . | nindent 4 }}{{ end }}
   containers:
     - name: {{ .name }}
-      image: "{{ required "Set image.repository: see docs/operating.md" $values.image.repository }}:{{ $values.image.tag | default .top.Chart.AppVersion }}"
+      image: {{ include "everynode.image" .top | quote }}
       args: {{ toJson .args }}
       resources: {{ toJson .resources }}
-      securityContext:
-        allowPrivilegeEscalation: false
-        readOnlyRootFilesystem: true
-        capabilities: {drop: [ALL]}
+      securityContext: {{ include "everynode.containerSecurity" . }}
       env:
         - {name: EVERYNODE_DATA_DIR, value: /data}
         - name: EVERYNODE_BASE_URL
           value: {{ required "Set baseUrl: see docs/operating.md" $values.baseUrl | quote }}
+        - name: EVERYNODE_PUSHER_IMAGE
+          value: {{ include "everynode.image" .top | quote }}
         # Prometheus and other clients in the cluster call the Service, or a pod's address.
         - name: POD_IP
           valueFrom: {fieldRef: {fieldPath: status.podIP}}
@@ -73,10 +89,14 @@ spec:
         {{- range $name, $value := omit $values.settings "EVERYNODE_ALLOWED_HOSTS" }}
         - {name: {{ quote $name }}, value: {{ quote $value }}}
         {{- end }}
+        {{- with $values.extraEnv }}{{ toYaml . | nindent 8 }}{{ end }}
       volumeMounts:
         - {name: data, mountPath: /data}
         - {name: tmp, mountPath: /tmp}
         - {name: secrets, mountPath: /secrets, readOnly: true}
+        {{- if eq .name "apply" }}
+        - {name: config, mountPath: /config, readOnly: true}
+        {{- end }}
         {{- with $values.extraVolumeMounts }}{{ toYaml . | nindent 8 }}{{ end }}
       {{- if eq .name "web" }}
       ports:
@@ -87,7 +107,7 @@ spec:
         failureThreshold: 60
       readinessProbe: {httpGet: *healthz, timeoutSeconds: 5}
       livenessProbe: {httpGet: *healthz, timeoutSeconds: 10, failureThreshold: 6}
-      {{- else if ne .name "migrate" }}
+      {{- else if not .isJob }}
       livenessProbe:
         # The process touches this file with each heartbeat.
         exec:

@@ -1,5 +1,6 @@
+{{- if not .Values.push.server }}
 {{- $processes := list
-  (dict "name" "web" "args" (list "web" "--bind" "0.0.0.0:8000") "reachesClusters" true)
+  (dict "name" "web" "args" (list "web" "--bind" "0.0.0.0:8000" "--dual-stack") "reachesClusters" true)
   (dict "name" "polls" "args" (list "worker" "polls") "reachesClusters" true)
   (dict "name" "tasks" "args" (list "worker" "tasks") "reachesClusters" true)
   (dict "name" "beat" "args" (list "beat"))
@@ -20,4 +21,5 @@ spec:
       app.kubernetes.io/component: {{ $process.name }}
   template:
     {{- include "everynode.pod" (set (set $process "top" $) "resources" $sizing.resources) | nindent 4 }}
+{{- end }}
 {{- end }}

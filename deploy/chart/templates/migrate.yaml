@@ -1,3 +1,4 @@
+{{- if not .Values.push.server }}
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -9,5 +10,6 @@ metadata:
 spec:
   backoffLimit: 2
   template:
-    {{- $process := dict "top" . "name" "migrate" "args" (list "migrate" "--no-input") "resources" .Values.tasks.resources }}
+    {{- $process := dict "top" . "name" "migrate" "isJob" true "args" (list "migrate" "--no-input") "resources" .Values.tasks.resources }}
     {{- include "everynode.pod" $process | nindent 4 }}
+{{- end }}

@@ -1,3 +1,4 @@
+{{- if not .Values.push.server }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -9,3 +10,4 @@ spec:
     app.kubernetes.io/component: web
   ports:
     - {name: http, port: 80, targetPort: http}
+{{- end }}
