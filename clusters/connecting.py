@@ -33,6 +33,8 @@ class Connected(NamedTuple):
 
 def open_api(cluster: Cluster, seconds: float = CONNECTION_SECONDS) -> KubeApi:
     """Use it in a `with` block."""
+    if cluster.is_pushed:
+        raise ClusterError("pushed", f"{cluster.name} is pushed, so this server has no way to reach it.")
     if not cluster.is_polled:
         raise ClusterError("dump", f"{cluster.name} is an imported dump, which has no API server to reach.")
     if cluster.source == Cluster.Source.IN_CLUSTER:
@@ -65,6 +67,8 @@ def connect(name: str, connection: Connection, source: str, replace: bool = Fals
 
 def differs(cluster: Cluster, connection: Connection) -> str:
     """A sentence if the connection leads to some other cluster than this one, else ""."""
+    if cluster.is_pushed:
+        return f"“{cluster.name}” is already the name of a pushed cluster."
     if not cluster.is_polled:
         return f"“{cluster.name}” is already the name of an imported dump."
     if cluster.server != connection.server:
@@ -85,7 +89,8 @@ def import_dump(
     observation = read_dump(paths, as_of, note)
     cluster, created = Cluster.objects.get_or_create(name=name, defaults={"source": Cluster.Source.DUMP})
     if cluster.goes_stale:
-        raise InputError(f"“{name}” is a cluster that is polled. Give the dump another name.")
+        kind = "pushed" if cluster.is_pushed else "polled"
+        raise InputError(f"“{name}” is a cluster that is {kind}. Give the dump another name.")
     try:
         recorded = record(cluster, observation)
     except BaseException:

@@ -28,6 +28,8 @@ def poll(cluster: Cluster) -> None:
     from clusters.connecting import open_api
     from clusters.observing import observe
 
+    if cluster.is_pushed:
+        raise InputError(f"{cluster.name} is pushed, so it is not polled. Its pusher sends each change.")
     if not cluster.is_polled:
         raise InputError(f"{cluster.name} is an imported dump. To update it, run import_dump again.")
     started_at = timezone.now()

@@ -6,12 +6,16 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
+from django.conf import settings
 from django.core.management import BaseCommand, ManagementUtility, get_commands, load_command_class
 from django.db import DatabaseError
 
 from dashboard import __version__
 from dashboard.environment import SettingError
 from dashboard.processes.supervisor import die_with_supervisor
+
+# These load neither the settings nor the models, so they need no data folder and write no file.
+STANDALONE_COMMANDS = ("push",)
 
 
 class Utility(ManagementUtility):
@@ -38,6 +42,9 @@ def main() -> None:
     try:
         if sys.argv[1:] in (["--version"], ["version"]):
             print(__version__)
+        elif sys.argv[1:] and sys.argv[1] in STANDALONE_COMMANDS:
+            settings.configure()
+            load_command_class("clusters", sys.argv[1]).run_from_argv(["everynode", *sys.argv[1:]])
         else:
             Utility(["everynode", *sys.argv[1:]]).execute()
         sys.stdout.flush()

@@ -23,6 +23,7 @@ POLL_THREADS = env.number("EVERYNODE_POLL_THREADS", 64, most=1_000)
 WEB_WORKERS = env.number("EVERYNODE_WEB_WORKERS", 2, most=64)
 RETENTION_DAYS = env.number("EVERYNODE_RETENTION_DAYS", 90, most=36_500)
 BASE_URL = env.site_url("EVERYNODE_BASE_URL", "http://127.0.0.1:8000")
+PUSHER_IMAGE = env.text("EVERYNODE_PUSHER_IMAGE")
 SQLITE_FILE = DATA_DIR / "everynode.sqlite3"
 DATABASES = {"default": env.postgres() or env.sqlite(SQLITE_FILE)}
 REDIS_URL = env.url("REDIS_URL", "redis", "rediss")

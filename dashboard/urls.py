@@ -11,6 +11,7 @@ urlpatterns = [
     path("", include("dashboard.routes.pools")),
     path("", include("dashboard.routes.reports")),
     path("", include("dashboard.routes.alerts")),
+    path("", include("dashboard.routes.push")),
     path("", include("dashboard.routes.api")),
     path("", include("dashboard.routes.status")),
     path("admin/", admin.site.urls),

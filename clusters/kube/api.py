@@ -43,6 +43,7 @@ class KubeApi:
 
     def __init__(self, connection: Connection, seconds: float = float("inf")) -> None:
         self.connection = connection
+        self.page_size = PAGE_SIZE
         # Of the answers' bodies, after decompression.
         self.bytes_read = 0
         # How far the cluster's clock is ahead of ours, to within a second.
@@ -91,7 +92,7 @@ class KubeApi:
 
     def pages(self, shape: type[Page[_T]], path: str, query: dict[str, object]) -> Iterator[Page[_T]]:
         """One consistent list. If its continue token expires, that is an error of the kind "gone"."""
-        query = {"limit": PAGE_SIZE} | query
+        query = {"limit": self.page_size} | query
         while True:
             page = self.fetch(shape, path, query, seconds=PAGE_SECONDS)
             yield page

@@ -1,6 +1,6 @@
 """The resources that Everynode reads, and how they add up to an Observation."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from operator import attrgetter, is_
@@ -129,15 +129,8 @@ def assemble(
     """A resource that is not in `found` could not be read."""
     kept = dict(found)
     if events := found.get(EVENTS):
-        pods, daemonsets = found.get(PODS, {}), found.get(DAEMONSETS, {})
-        prefixes = {pod_name_prefix(daemonset.subject) for daemonset in daemonsets.values()}
-        kept[EVENTS] = {
-            uid: event
-            for uid, event in events.items()
-            if event.object_uid in pods
-            or event.object_uid in daemonsets
-            or event.pod[:-GENERATED_LETTERS] in prefixes
-        }
+        is_relevant = _relevance(found.get(PODS, {}), found.get(DAEMONSETS, {}))
+        kept[EVENTS] = {uid: event for uid, event in events.items() if is_relevant(event)}
     ordered = {
         resource.field: resource.in_order(objects, getattr(previous, resource.field, None))
         for resource, objects in kept.items()
@@ -150,5 +143,14 @@ def assemble(
 
 def relevant_events(observation: Observation) -> tuple[Event, ...]:
     """Leaves out the warnings about pods that are not daemons."""
-    kept = {each.uid for each in observation.pods} | {each.uid for each in observation.daemonsets}
-    return tuple(event for event in observation.events if event.object_uid in kept)
+    daemonsets = {each.uid: each for each in observation.daemonsets}
+    return tuple(filter(_relevance({each.uid for each in observation.pods}, daemonsets), observation.events))
+
+
+def _relevance(pod_uids: Container[str], daemonsets: Objects) -> Callable[[Event], bool]:
+    prefixes = {pod_name_prefix(daemonset.subject) for daemonset in daemonsets.values()}
+    return lambda event: (
+        event.object_uid in pod_uids
+        or event.object_uid in daemonsets
+        or event.pod[:-GENERATED_LETTERS] in prefixes
+    )

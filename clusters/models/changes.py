@@ -130,6 +130,8 @@ class Change(Leased):
         """Why the change may not be written, or "" if it may."""
         if self.cluster is None:
             return "The cluster was removed from Everynode."
+        if self.cluster.is_pushed:
+            return f"{self.cluster} is pushed, so Everynode cannot write to it."
         if not self.cluster.is_writable:
             return f"{self.cluster} is an imported dump, so Everynode cannot write to it."
         if not self.cluster.allow_changes:

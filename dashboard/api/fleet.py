@@ -68,7 +68,8 @@ def poll_cluster(request: HttpRequest, id: Id) -> object:
     """Asks a worker to poll now. Needs the operator role."""
     cluster = get_object_or_404(Cluster, pk=id)
     if not cluster.is_polled:
-        raise HttpError(409, "This cluster is an imported dump, so it cannot be polled.")
+        kind = "pushed" if cluster.is_pushed else "an imported dump"
+        raise HttpError(409, f"This cluster is {kind}, so it cannot be polled.")
     request_poll(cluster)
     return Status(202, _cluster(cluster))
 

@@ -57,6 +57,8 @@ def poll_now(request: HttpRequest, pk: int) -> HttpResponse:
     cluster = get_object_or_404(Cluster, pk=pk)
     if cluster.is_polled:
         request_poll(cluster)
+    elif cluster.is_pushed:
+        messages.warning(request, "A pushed cluster is not polled. Its pusher sends each change.")
     else:
         messages.warning(request, "An imported dump cannot be polled. Upload a newer one instead.")
     return redirect_back(request.POST.get("next", ""), "cluster", pk)
