@@ -7,6 +7,7 @@ from celery import shared_task
 from clusters import polling
 from clusters.errors import ClusterError, InputError
 from clusters.history import pruning
+from clusters.recording.catching_up import catch_up
 from clusters.recording.recorder import rejudge_lapsed_waivers
 
 logger = logging.getLogger(__name__)
@@ -25,6 +26,11 @@ def poll_cluster(pk: int) -> None:
         polling.poll_if_due(pk)
     except (ClusterError, InputError) as error:
         logger.warning("Cluster %s could not be polled: %s", pk, error)
+
+
+@shared_task
+def review_fleet() -> None:
+    catch_up(most_clusters=20)
 
 
 @shared_task

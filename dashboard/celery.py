@@ -34,6 +34,7 @@ app.add_defaults(
             "polls": _every(1, "clusters.tasks.schedule_polls"),
             "changes": _every(2, "clusters.changes.tasks.tick"),
             "reports and alerts": _every(5, "dashboard.tasks.tick"),
+            "bad pairs": _every(30, "clusters.tasks.review_fleet"),
             "pruning": {
                 "task": "clusters.tasks.prune_history",
                 "schedule": crontab(minute="17"),

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from clusters.analysis.agent_findings import agent_findings
 from clusters.analysis.containing import judge_or_excuse
+from clusters.analysis.fleet.risk import pair_findings
 from clusters.analysis.index import ClusterIndex, IndexedDaemonSet
 from clusters.analysis.memory import remember
 from clusters.analysis.node_findings import node_findings
@@ -30,7 +31,11 @@ def assess(
     podless_since = {}
     for agent, verdict in zip(agents, verdicts, strict=True):
         podless_since.update(podless_nodes(agent, verdict.nodes))
-    findings = (*agent_findings(verdicts, index), *node_findings(verdicts, index))
+    findings = (
+        *agent_findings(verdicts, index),
+        *node_findings(verdicts, index),
+        *pair_findings(verdicts, index),
+    )
     drifting_since = {
         finding.subject: memory.drifting_since.get(finding.subject, index.now)
         for finding in findings

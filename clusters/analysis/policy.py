@@ -1,5 +1,7 @@
 """What people have declared about a cluster, as the analysis takes it."""
 
+from datetime import datetime
+
 from clusters.kube.observation import Taint, Value
 
 
@@ -7,6 +9,10 @@ class Waiver(Value, frozen=True):
     """Excuses the nodes that match; an empty selector excuses the whole cluster."""
 
     node_selector: str = ""
+    # For the record of coverage.
+    owner: str = ""
+    reason: str = ""
+    expires_at: datetime | None = None
 
 
 class RequiredAgent(Value, frozen=True):
@@ -16,6 +22,8 @@ class RequiredAgent(Value, frozen=True):
     # In kubectl's -l syntax. Empty is every node.
     node_selector: str = ""
     waivers: tuple[Waiver, ...] = ()
+    # What its record of coverage is kept under, whatever it is renamed to.
+    requirement_id: int | None = None
 
 
 class DeclaredPool(Value, frozen=True):
@@ -29,6 +37,22 @@ class DeclaredPool(Value, frozen=True):
     dropped_taints: tuple[Taint, ...] = ()
 
 
+class KnownPair(Value, frozen=True):
+    """A version of an agent and a node attribute that fail together across the fleet."""
+
+    # The version, then the digests that stand for it.
+    versions: tuple[str, ...]
+    attribute: str
+    value: str
+    # The agent's DaemonSets in this cluster, and what identifies one that is not there yet.
+    subjects: tuple[str, ...] = ()
+    software: tuple[str, ...] = ()
+
+    @property
+    def version(self) -> str:
+        return self.versions[0]
+
+
 class Policy(Value, frozen=True):
     cluster_name: str = ""
     # A label that names pools, tried before the well-known ones.
@@ -37,3 +61,4 @@ class Policy(Value, frozen=True):
     pools: tuple[DeclaredPool, ...] = ()
     # What suggested commands give as --context.
     context: str = ""
+    pairs: tuple[KnownPair, ...] = ()

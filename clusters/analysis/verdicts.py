@@ -64,6 +64,8 @@ class Cause(Value, frozen=True):
     fix: str
     nodes: tuple[str, ...]
     evidence: tuple[Evidence, ...]
+    # The cause alone, with no word of which nodes have it.
+    gist: str = ""
 
 
 class DaemonSetVerdict(Value, frozen=True):

@@ -46,6 +46,7 @@ class Code(StrEnum):
     STRANDED_PODS = "stranded-pods"
     RUNS_NOWHERE = "runs-nowhere"
     FREQUENT_RESTARTS = "frequent-restarts"
+    BAD_PAIR_AHEAD = "bad-pair-ahead"
     REBOOT_LOOP = "reboot-loop"
     REQUIREMENT_MATCHES_NOTHING = "requirement-matches-nothing"
     VERSION_SKEW = "version-skew"

@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from clusters.analysis.vocabulary import State
+from clusters.history.fleet_pruning import prune_agents, prune_ledgers
 from clusters.models import Cluster, DaemonSetSnapshot, NodeSnapshot, PastNodeState, Rollout
 
 # Each batch is a transaction of its own, so that polls are never kept waiting.
@@ -20,6 +21,8 @@ def prune() -> None:
         # Counted back from the latest data, or an old dump would lose its history on import.
         latest = min(now, cluster.observed_at or now)
         _prune_cluster(cluster, latest - timedelta(days=settings.RETENTION_DAYS))
+    prune_agents()
+    prune_ledgers()
 
 
 def _prune_cluster(cluster: Cluster, cutoff: datetime) -> None:

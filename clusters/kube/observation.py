@@ -207,6 +207,12 @@ class DaemonSet(Value, frozen=True):
     # The labels of its selector, which cannot be changed.
     match_labels: dict[str, str] = {}
     blueprint: Blueprint | None = None
+    # What its standard labels call the software.
+    app: str = ""
+    # Without the init containers.
+    container_names: tuple[str, ...] = ()
+    # The one that kubectl's annotation names, if any.
+    default_container: str = ""
 
     @property
     def subject(self) -> str:
@@ -273,6 +279,8 @@ class Pod(Value, frozen=True):
     # Why its status is not known, if that is so.
     unreadable: str = ""
     claim: Claim | None = None
+    # Of the containers, without the init containers.
+    images: tuple[str, ...] = ()
 
 
 class Revision(Value, frozen=True):

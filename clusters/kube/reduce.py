@@ -1,13 +1,14 @@
 """Turns each Kubernetes object into its part of an Observation, or None if it has no part there."""
 
 import re
+from functools import lru_cache
 from sys import intern
 
 import msgspec
 
 from clusters.kube import wire
 from clusters.kube.blueprints import blueprint_of
-from clusters.kube.bounds import CONDITIONS_KEPT, as_name, bounded, seconds
+from clusters.kube.bounds import CONDITIONS_KEPT, TEXT_LIMIT, as_name, bounded, seconds
 from clusters.kube.claims import claim_of, container_resources
 from clusters.kube.logs.termination import reduce_termination
 from clusters.kube.managers import manager_of
@@ -34,6 +35,8 @@ MESSAGE_LIMIT = 500
 _TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 _NAMESPACE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
 _POD_SECURITY = "pod-security.kubernetes.io/enforce"
+_DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+_APP_LABELS = ("app.kubernetes.io/name", "k8s-app", "app")
 _PROJECT_SELECTOR = "openshift.io/node-selector"
 # The API server writes a count in its shortest form: 1000 pods are "1k".
 _COUNT = re.compile(r"([0-9]{1,6})(k|Ki)?")
@@ -127,8 +130,15 @@ def daemonset(source: wire.DaemonSet, api_version: str) -> DaemonSet:
         breaches=breaches_of(spec.template),
         blueprint=blueprint_of(template),
         match_labels=spec.selector.match_labels,
+        app=_app(spec.selector.match_labels | spec.template.metadata.labels | meta.labels),
+        container_names=tuple(container.name for container in template.containers or ()),
+        default_container=spec.template.metadata.annotations.get(_DEFAULT_CONTAINER, ""),
     )
     return bounded(kept)
+
+
+def _app(labels: dict[str, str]) -> str:
+    return next((as_name(labels[key]) for key in _APP_LABELS if labels.get(key)), "")
 
 
 def _budget(value: int | str) -> int | str | None:
@@ -185,10 +195,17 @@ def pod(source: wire.Pod, api_version: str) -> Pod | None:
         containers=_telling_containers(source),
         unreadable=meta.unreadable,
         claim=claim_of(source.spec),
+        images=_shared(tuple([container.image for container in source.spec.containers or ()])),
     )
     # Nearly every pod is running quietly, with no free text in it, and there can be 50,000 of them.
     is_quiet = kept.phase == "Running" and not (kept.containers or kept.reason or kept.unscheduled_reason)
     return kept if is_quiet and kept.ready and not kept.gone_by else bounded(kept)
+
+
+@lru_cache(maxsize=1024)
+def _shared(images: tuple[str, ...]) -> tuple[str, ...]:
+    """The pods of one revision hold one tuple between them."""
+    return tuple(image[:TEXT_LIMIT] for image in images)
 
 
 def _target_node(spec: wire.PodSpec) -> str:

@@ -207,6 +207,7 @@ class TemplateSpec(PodSpec, frozen=True):
 
 
 class TemplateMeta(Wire, frozen=True):
+    labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
 
 

@@ -1,3 +1,8 @@
+from clusters.models.agents import AgentInstall as AgentInstall
+from clusters.models.agents import AgentReview as AgentReview
+from clusters.models.agents import AgentVersion as AgentVersion
+from clusters.models.agents import BadPair as BadPair
+from clusters.models.agents import VersionMix as VersionMix
 from clusters.models.changes import Change as Change
 from clusters.models.changes import ChangeEvent as ChangeEvent
 from clusters.models.cluster import Cluster as Cluster
@@ -15,6 +20,10 @@ from clusters.models.history import ObservedSpan as ObservedSpan
 from clusters.models.history import PastNodeState as PastNodeState
 from clusters.models.history import Rollout as Rollout
 from clusters.models.history import TimelineEvent as TimelineEvent
+from clusters.models.incidents import IncidentHold as IncidentHold
+from clusters.models.ledgers import Ledger as Ledger
+from clusters.models.ledgers import LedgerOutage as LedgerOutage
+from clusters.models.ledgers import LedgerPage as LedgerPage
 from clusters.models.pools import AgentPool as AgentPool
 from clusters.models.pools import AzureLink as AzureLink
 from clusters.models.push import PushToken as PushToken

@@ -36,6 +36,11 @@ class ClusterQuerySet(VisibleQuerySet["Cluster"]):
     def going_stale(self) -> Self:
         return self.exclude(source=Cluster.Source.DUMP)
 
+    def known(self) -> Self:
+        """Those for which `is_unknown` is false."""
+        fresh = models.Q(error="", recorded_at__gte=timezone.now() - freshness())
+        return self.filter(fresh | models.Q(source=Cluster.Source.DUMP), observed_at__isnull=False)
+
     # The released name, from when the two were the same.
     live = going_stale
 
@@ -100,6 +105,8 @@ class Cluster(Leased, Managed):
     missing = models.JSONField(default=list, editable=False, help_text="Resources that could not be read.")
     node_count = models.PositiveIntegerField(default=0, editable=False)
     down_count = models.PositiveIntegerField(default=0, editable=False)
+    # Of what the fleet's summaries were last made from.
+    summary_checksum = models.CharField(max_length=16, blank=True, editable=False)
 
     objects = ClusterQuerySet.as_manager()
 
@@ -141,6 +148,11 @@ class Cluster(Leased, Managed):
     def stale_at(self) -> datetime:
         """When the data stops counting, unless another poll succeeds first."""
         return (self.recorded_at or self.created_at) + freshness()
+
+    def is_watched_until(self, moment: datetime) -> bool:
+        """Whether a reading at this moment follows on from the last, with no time unobserved between."""
+        last = self.observed_at
+        return last is not None and not self.error and last <= moment <= last + freshness()
 
     @property
     def is_unreachable(self) -> bool:

@@ -1,7 +1,7 @@
 """Judges an Observation and records it: in one transaction, or not at all."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
@@ -13,11 +13,13 @@ from clusters.analysis.assessment import assess
 from clusters.analysis.verdicts import Assessment
 from clusters.kube.observation import Cursor, Observation
 from clusters.models import Cluster
-from clusters.models.cluster import freshness
 from clusters.recording import store
 from clusters.recording.daemonsets import record_daemonsets
 from clusters.recording.findings import mark_reachable, mark_unreachable, record_findings
+from clusters.recording.fleet import record_fleet
+from clusters.recording.ledgers import record_outage
 from clusters.recording.nodes import record_nodes
+from clusters.recording.pairs import quick_to_review, review_agents
 from clusters.recording.policy import policy_for
 from clusters.recording.states import record_states
 
@@ -42,6 +44,7 @@ def record(cluster: Cluster, observation: Observation, cursor: Cursor | None = N
     with _locked(cluster) as current:
         if current is None or _has_newer_than(current, observation.observed_at):
             return False
+        summarised = current.summary_checksum
         assessment = _judge(current, observation, cursor, store.load(current), observation.observed_at)
         _extend_span(current, observation.observed_at)
         mark_reachable(current)
@@ -59,6 +62,8 @@ def record(cluster: Cluster, observation: Observation, cursor: Cursor | None = N
             missing=list(observation.missing),
             **({} if "nodes" in observation.missing else counts),
         )
+    if current.summary_checksum != summarised:
+        review_pairs(quick_to_review(current))
     return True
 
 
@@ -77,6 +82,12 @@ def rejudge(cluster: Cluster) -> None:
         if current and (stored := store.load(current)).observation:
             at = timezone.now() if current.goes_stale else stored.observation.observed_at
             _judge(current, stored.observation, stored.cursor, stored, at)
+
+
+def review_pairs(agents: Collection[str] | None = None) -> None:
+    """Looks for the bad pairs of agents that have changed, and warns the clusters that are in their way."""
+    for cluster in Cluster.objects.filter(pk__in=review_agents(agents)):
+        rejudge(cluster)
 
 
 def rejudge_lapsed_waivers() -> None:
@@ -100,7 +111,8 @@ def _judge(
     stored: store.Stored,
     judged_at: datetime,
 ) -> Assessment:
-    assessment = assess(observation, policy_for(cluster), stored.memory, stored.observation)
+    policy = policy_for(cluster)
+    assessment = assess(observation, policy, stored.memory, stored.observation)
     at, first = observation.observed_at, stored.observation is None
     node_ids = {}
     if "nodes" not in observation.missing:
@@ -108,17 +120,21 @@ def _judge(
     rows = record_daemonsets(cluster, assessment, observation, first)
     states = {row.pk: verdict.nodes for row, verdict in zip(rows, assessment.daemonsets, strict=True)}
     record_states(cluster, states, node_ids, at)
-    record_findings(cluster, assessment.findings, {row.subject: row.pk for row in rows}, judged_at)
+    daemonset_ids = {row.subject: row.pk for row in rows}
+    record_findings(cluster, assessment.findings, daemonset_ids, judged_at)
+    record_fleet(cluster, observation, assessment, policy, daemonset_ids, judged_at)
     store.save(cluster, observation, cursor, assessment.memory, stored)
     return assessment
 
 
 def _extend_span(cluster: Cluster, at: datetime) -> None:
     last = cluster.observed_at
-    if last is not None and not cluster.error and last <= at <= last + freshness():
+    if cluster.is_watched_until(at):
         cluster.spans.filter(ended_at=last).update(ended_at=at)
     else:
         cluster.spans.create(started_at=at, ended_at=at)
+        if last is not None:
+            record_outage(cluster, last, at)
 
 
 def _set(cluster: Cluster, **values: object) -> None:

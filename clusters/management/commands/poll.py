@@ -8,6 +8,7 @@ from clusters.errors import ClusterError, InputError
 from clusters.management.base import BAD_INPUT, EverynodeCommand
 from clusters.models import Cluster
 from clusters.polling import poll
+from clusters.recording.recorder import review_pairs
 
 
 class Command(EverynodeCommand):
@@ -28,6 +29,7 @@ class Command(EverynodeCommand):
                 failures.append(f"{cluster.name}: {error}")
             else:
                 self._describe(cluster)
+        review_pairs()
         if failures:
             raise CommandError("\n".join(failures), returncode=BAD_INPUT)
 

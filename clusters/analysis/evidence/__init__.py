@@ -1,0 +1,1 @@
+"""How well a requirement was met over time: what is noted at each change, and how it adds up."""

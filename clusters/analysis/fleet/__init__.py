@@ -1,0 +1,1 @@
+"""One agent across many clusters: pure functions over small summaries of each."""

@@ -1,0 +1,251 @@
+"""Is one version of an agent doing worse than the others?"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from enum import StrEnum
+from math import log
+from typing import NamedTuple
+
+from clusters.analysis.fleet.cohorts import POSITIONS, RESTART_RATES, Cohort, Sighting
+from clusters.analysis.fleet.exact import Split, pooled, stratified_log_p
+from clusters.analysis.fleet.pairs import FEWEST_FAILING, describe_attribute
+from clusters.analysis.wording import count
+
+# The fewest nodes on which a version can pass, and the fewest to compare it with.
+FEWEST_NODES = 10
+FEWEST_OTHERS = 5
+# The chances of blocking a harmless version, which each test is allowed.
+_OVERALL = log(0.008)
+_ON_ONE_ATTRIBUTE = log(0.004)
+_FOR_RESTARTS = log(0.001)
+# Where the others never fail, this many failures are judged as if this many more nodes had worked.
+_MANY_FAILING = 5
+_BENEFIT_OF_DOUBT = 100
+# Short of proof, either of these keeps a version from passing.
+_SUSPICIOUS = log(0.1)
+_SUSPICIOUS_SHARE = 0.05
+_CLUSTER = "cluster"
+
+Place = tuple[str, str]
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    WORSE = "worse"
+    TOO_LITTLE_EVIDENCE = "too-little-evidence"
+
+
+class Decision(NamedTuple):
+    outcome: Outcome
+    sentence: str
+    # The version's failing nodes against the others'.
+    split: Split
+
+
+class _Group(NamedTuple):
+    """A cohort, as one test counts it."""
+
+    # Its cluster and its attributes.
+    places: tuple[Place, ...]
+    split: Split
+
+
+def decide(
+    subject: str, own: Sequence[Sighting], others: Sequence[Sighting], fewest_nodes: int = FEWEST_NODES
+) -> Decision:
+    """`subject` names the agent and the version. Remembered nodes can block it, but never pass it."""
+    whole = pooled(group.split for group in _groups(own, others, _failing, _failing))
+    clusters = len({each.cluster for each in own if each.cohort.judged})
+    figures = (
+        f"fails on {whole.failing_with:,} of {count(whole.total_with, 'node')} "
+        f"in {count(clusters, 'cluster')}, "
+        f"against {whole.failing_without:,} of {whole.total_without:,} for other versions"
+    )
+    if reason := _why_worse(own, others, figures):
+        return Decision(Outcome.WORSE, f"{subject} is worse: it {reason}.{_shared_cause(own)}", whole)
+    if reason := _why_unsure(own, others, whole, figures, fewest_nodes):
+        return Decision(Outcome.TOO_LITTLE_EVIDENCE, f"Too little evidence on {subject}: {reason}.", whole)
+    sentence = f"{subject} is doing no worse: it {figures}."
+    if whole.share_with > whole.share_without:
+        sentence += " Among like nodes, the difference is within chance."
+    return Decision(Outcome.PASS, sentence, whole)
+
+
+def _why_worse(own: Sequence[Sighting], others: Sequence[Sighting], figures: str) -> str:
+    if not any(each.cohort.judged for each in others):
+        return ""
+    strata = _like_with_like(_groups(own, others, _failing_alone, _failing))
+    if _fails_more(_totals(strata)):
+        return f"{figures}{_on_one_attribute(strata[-1], ', and ')}"
+    if where := _on_one_attribute(strata[-1], ""):
+        return where
+    for rate, splits in _restart_splits(own, others):
+        whole = pooled(splits)
+        if whole.failing_with >= FEWEST_FAILING and stratified_log_p(splits) <= _FOR_RESTARTS:
+            return _describe_restarts(rate, whole)
+    return ""
+
+
+def _why_unsure(
+    own: Sequence[Sighting], others: Sequence[Sighting], whole: Split, figures: str, fewest_nodes: int
+) -> str:
+    running = sum(each.cohort.judged for each in own if each.is_current)
+    if running < fewest_nodes:
+        failing = f", and it has failed on {whole.failing_with:,}" if whole.failing_with else ""
+        return f"it can be judged on {count(running, 'node')}, where a pass needs {fewest_nodes:,}{failing}"
+    if whole.total_without < min(FEWEST_OTHERS, fewest_nodes):
+        return f"it {figures}, which is too few to compare with"
+    if whole.share_with > 0.5:
+        return f"it {figures}, so it works on too few to judge"
+    strata = _totals(_like_with_like(_groups(own, others, _failing, _failing)))
+    if _is_suspicious(strata):
+        sick = sum(each.cohort.on_sick_nodes for each in own)
+        doubt = f"other agents fail on {sick:,} of those nodes too" if sick else "that could be chance"
+        return f"it {figures}, but {doubt}"
+    for rate, splits in _restart_splits(own, others):
+        if pooled(splits).failing_with > 1 and _is_suspicious(splits):
+            return f"it {_describe_restarts(rate, pooled(splits))}, but that could be chance"
+    return ""
+
+
+def _failing(cohort: Cohort) -> tuple[int, int]:
+    return cohort.failing, cohort.judged
+
+
+def _failing_alone(cohort: Cohort) -> tuple[int, int]:
+    """Leaves out the nodes where most agents fail, which say more about the node than the version."""
+    return cohort.failing - cohort.on_sick_nodes, cohort.judged - cohort.on_sick_nodes
+
+
+def _restarting(level: int) -> Callable[[Cohort], tuple[int, int]]:
+    return lambda cohort: (cohort.restarting[level] if cohort.restarting else 0, cohort.working)
+
+
+def _groups(
+    own: Iterable[Sighting],
+    others: Iterable[Sighting],
+    count_own: Callable[[Cohort], tuple[int, int]],
+    count_others: Callable[[Cohort], tuple[int, int]],
+) -> list[_Group]:
+    splits = [(each, Split(*count_own(each.cohort))) for each in own]
+    splits += [(each, Split(0, 0, *count_others(each.cohort))) for each in others]
+    return [
+        _Group(((_CLUSTER, str(each.cluster)), *each.cohort.attributes()), split)
+        for each, split in splits
+        if split.total
+    ]
+
+
+def _by_place(groups: Iterable[_Group]) -> dict[Place, Split]:
+    splits = defaultdict(list)
+    for group in groups:
+        for place in group.places:
+            splits[place].append(group.split)
+    return {place: pooled(own) for place, own in splits.items()}
+
+
+def _like_with_like(groups: list[_Group]) -> list[list[_Group]]:
+    """Sets apart each cluster or attribute where every version does badly. The last stratum is the rest."""
+    strata = []
+    while places := _bad_for_all(groups):
+        # The worst, and with it every bad cluster if it is one: clusters do not overlap.
+        chosen = (
+            [place for place in places if place[0] == _CLUSTER] if places[0][0] == _CLUSTER else places[:1]
+        )
+        apart = defaultdict(list)
+        wanted = set(chosen)
+        for group in groups:
+            apart[next((place for place in group.places if place in wanted), None)].append(group)
+        groups = apart.pop(None, [])
+        strata.extend(apart.values())
+    return [*strata, groups]
+
+
+def _bad_for_all(groups: list[_Group]) -> list[Place]:
+    """Worst first."""
+    whole = pooled(group.split for group in groups)
+    if not whole.failing_without:
+        return []
+    surprise = {}
+    for place, inside in _by_place(groups).items():
+        if inside.failing_without and inside.share_without * 3 >= inside.share_with:
+            outside = whole.minus(inside)
+            surprise[place] = Split(inside.failing, inside.total, outside.failing, outside.total).log_p
+    return sorted((place for place in surprise if surprise[place] <= log(0.01)), key=surprise.__getitem__)
+
+
+def _totals(strata: Iterable[list[_Group]]) -> list[Split]:
+    return [pooled(group.split for group in stratum) for stratum in strata]
+
+
+def _fails_more(strata: list[Split]) -> bool:
+    if pooled(strata).failing_with < FEWEST_FAILING:
+        return False
+    if stratified_log_p(strata) <= _OVERALL:
+        return True
+    # Late in a rollout, too few nodes are left on other versions for the test above ever to pass.
+    rest = strata[-1]
+    if rest.failing_without or rest.failing_with < _MANY_FAILING or not rest.total_without:
+        return False
+    return rest._replace(total_without=rest.total_without + _BENEFIT_OF_DOUBT).log_p <= log(0.04)
+
+
+def _on_one_attribute(groups: list[_Group], prefix: str) -> str:
+    """A version that fails on one kernel can be lost among the many nodes where it works."""
+    whole = pooled(group.split for group in groups)
+    if whole.failing_with < FEWEST_FAILING:
+        return ""
+    places = {place: split for place, split in _by_place(groups).items() if place[0] != _CLUSTER}
+    tried = {place: split for place, split in places.items() if split.total_with >= FEWEST_FAILING}
+    surprise = {}
+    for place, inside in tried.items():
+        if inside.failing_with >= FEWEST_FAILING and inside.share_with > inside.share_without * 3:
+            failing, total = inside.failing_with, inside.total_with
+            surprise[place] = Split(failing, total, whole.failing - failing, whole.total - total).log_p
+    best = min(surprise, key=lambda place: (surprise[place], POSITIONS[place[0]]), default=None)
+    if best is None or surprise[best] > _ON_ONE_ATTRIBUTE - log(len(tried)):
+        return ""
+    inside = tried[best]
+    if inside.total_with == whole.total_with and prefix:
+        return ""
+    there = f"{inside.failing_with:,} of {count(inside.total_with, 'node')} with {describe_attribute(*best)}"
+    against = f"other versions fail on {inside.failing_without:,} of {inside.total_without:,}"
+    return f"{prefix}fails on {there}, where {against if inside.total_without else 'no other version runs'}"
+
+
+def _restart_splits(own: Sequence[Sighting], others: Sequence[Sighting]) -> list[tuple[float, list[Split]]]:
+    """Young pods have noisy rates, so each rate is set against a quarter of it for the other versions."""
+    return [
+        (rate, _totals(_like_with_like(_groups(own, others, _restarting(level), _restarting(level - 1)))))
+        for level, rate in reversed(list(enumerate(RESTART_RATES)))
+        if level and any(each.cohort.restarting and each.cohort.restarting[level] for each in own)
+    ]
+
+
+def _describe_restarts(rate: float, split: Split) -> str:
+    often = "daily" if rate == 1 else f"{rate:g} times a day"
+    return (
+        f"restarts {often} or more on {split.failing_with:,} of {count(split.total_with, 'working node')}, "
+        f"while other versions reach a quarter of that "
+        f"on {split.failing_without:,} of {split.total_without:,}"
+    )
+
+
+def _is_suspicious(strata: list[Split]) -> bool:
+    excess = sum(each.failing_with - each.total_with * each.share_without for each in strata)
+    rest = strata[-1]
+    return (
+        stratified_log_p(strata) <= _SUSPICIOUS
+        or excess >= pooled(strata).total_with * _SUSPICIOUS_SHARE > 0
+        or (rest.failing_with >= _MANY_FAILING and not rest.failing_without)
+    )
+
+
+def _shared_cause(own: Iterable[Sighting]) -> str:
+    nodes: dict[str, int] = defaultdict(int)
+    words = {}
+    for each in own:
+        nodes[each.cohort.cause_key] += each.cohort.failing
+        words[each.cohort.cause_key] = each.cohort.cause
+    shared = [words[key] for key, number in nodes.items() if number * 2 > sum(nodes.values())]
+    return f" {shared[0]}" if shared and shared[0] else ""

@@ -1,0 +1,79 @@
+"""Image references, and the versions that they stand for."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+UNKNOWN_VERSION = "unknown"
+# As much of a digest as `docker images` shows.
+_DIGEST_DIGITS = 12
+_LONGEST_PART = 200
+_NUMBERED = re.compile(r"v?[0-9]+(?:$|[.\-_+])")
+_NUMBER = re.compile(r"[0-9]{1,18}")
+_PRE_RELEASE = re.compile(r"[-.](?:alpha|beta|rc|pre|dev)", re.IGNORECASE)
+
+
+class Image(NamedTuple):
+    # Without the registry's host.
+    repository: str
+    tag: str
+    # Shortened.
+    digest: str
+
+    @property
+    def name(self) -> str:
+        return self.repository.rpartition("/")[2]
+
+    @property
+    def version(self) -> str:
+        """The tag. One such as `latest` moves from build to build, so it comes with its digest."""
+        if not self.tag:
+            return self.digest or "latest"
+        if self.digest and not _NUMBER.search(self.tag):
+            return f"{self.tag}@{self.digest}"
+        return self.tag
+
+
+@lru_cache(maxsize=4096)
+def parse_image(reference: str) -> Image:
+    named, _, digest = reference.strip().partition("@")
+    *folders, last = named.split("/")
+    name, _, tag = last.partition(":")
+    if folders and (folders[0] == "localhost" or "." in folders[0] or ":" in folders[0]):
+        folders = folders[1:]
+    repository = "/".join([*folders, name]).lower().removeprefix("library/")
+    return Image(repository[-_LONGEST_PART:], tag[:_LONGEST_PART], short_digest(digest))
+
+
+def short_digest(digest: str) -> str:
+    algorithm, colon, digits = digest.partition(":")
+    return f"{algorithm[:16]}:{digits[:_DIGEST_DIGITS]}" if colon else ""
+
+
+def tags_by_digest(seen: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """From (version, digest) pairs: the version to use for an image that is pinned by its digest alone."""
+    return {digest: version for version, digest in sorted(seen) if digest and digest not in version}
+
+
+def is_numbered(version: str) -> bool:
+    return bool(_NUMBERED.match(version))
+
+
+def numbers_in(text: str) -> tuple[int, ...]:
+    return tuple(map(int, _NUMBER.findall(text)))
+
+
+def version_order(version: str) -> tuple[bool, tuple[int, ...], bool, tuple[int, ...], str]:
+    """Sorts oldest first: 2.9, 2.10-rc1, 2.10. Digests and words have no order, and come before all."""
+    if not is_numbered(version):
+        return False, (), False, (), version
+    release, *pre_release = _PRE_RELEASE.split(version, maxsplit=1)
+    return True, numbers_in(release), not pre_release, numbers_in("".join(pre_release)), version
+
+
+def is_newer(version: str, other: str) -> bool:
+    """False where either has no number to go by."""
+    if not (is_numbered(version) and is_numbered(other)):
+        return False
+    return version_order(version)[:-1] > version_order(other)[:-1]

@@ -1,0 +1,90 @@
+"""An incident: one agent failing for one cause, in several clusters. Each keeps its own finding."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from clusters.analysis.fleet.identity import Signature, agent_name
+from clusters.analysis.vocabulary import HEALTH_CODES, Severity
+from clusters.analysis.wording import count, listing
+from clusters.models import Finding
+from clusters.models.findings import FindingQuerySet
+
+_INSTALL = "daemonset__installs__"
+_SEVERITIES = [severity.value for severity in Severity]
+
+
+class Part(NamedTuple):
+    """One finding of an incident."""
+
+    finding: int
+    cluster: int
+    cluster_name: str
+    subject: str
+    severity: str
+    nodes: int
+    opened_at: datetime
+    cause: str
+    chosen_name: str
+    signature: Signature
+
+
+@dataclass(frozen=True)
+class Incident:
+    key: str
+    # Oldest first.
+    parts: list[Part]
+
+    @property
+    def agent(self) -> str:
+        signatures: dict[Signature, int] = defaultdict(int)
+        for part in self.parts:
+            signatures[part.signature] += 1
+        return max(part.chosen_name for part in self.parts) or agent_name(signatures)
+
+    @property
+    def cause(self) -> str:
+        return self.parts[0].cause
+
+    @property
+    def clusters(self) -> list[str]:
+        return sorted({part.cluster_name for part in self.parts})
+
+    @property
+    def severity(self) -> str:
+        return min((part.severity for part in self.parts), key=_SEVERITIES.index)
+
+    @property
+    def node_count(self) -> int:
+        return sum(part.nodes for part in self.parts)
+
+    @property
+    def opened_at(self) -> datetime:
+        return self.parts[0].opened_at
+
+    @property
+    def title(self) -> str:
+        return f"{self.agent} fails in {count(len(self.clusters), 'cluster')}"
+
+    def sentence(self, names_shown: int = 5) -> str:
+        where = f"{count(self.node_count, 'node')} in {listing(self.clusters, names_shown)}"
+        return f"{self.cause} It affects {where}."
+
+
+def findings_of(incident: str) -> FindingQuerySet:
+    return Finding.objects.open().filter(code__in=HEALTH_CODES, daemonset__installs__incident=incident)
+
+
+def incidents_among(findings: FindingQuerySet, fewest_clusters: int = 2) -> list[Incident]:
+    """Worst first."""
+    own = ("pk", "cluster", "cluster__name", "subject", "severity", "node_count", "opened_at")
+    of_install = (f"{_INSTALL}{name}" for name in ("cause", "chosen_name", *Signature._fields, "incident"))
+    rows = findings.open().filter(code__in=HEALTH_CODES).order_by("opened_at", "pk")
+    parts = defaultdict(list)
+    for *facts, name, app, repository, key in rows.values_list(*own, *of_install):
+        if key:
+            parts[key].append(Part._make([*facts, Signature(name, app, repository)]))
+    incidents = [Incident(key, own_parts) for key, own_parts in parts.items()]
+    wide = [incident for incident in incidents if len(incident.clusters) >= fewest_clusters]
+    return sorted(wide, key=lambda incident: (_SEVERITIES.index(incident.severity), -incident.node_count))
