@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from clusters.models import Cluster
 from clusters.models.cluster import freshness
+from clusters.models.grants import Person
 from clusters.models.leases import unleased
 
 _ORDINARY_WAIT = timedelta(seconds=5)
@@ -17,9 +18,9 @@ def _overdue(by: timedelta) -> Q:
     return unleased() & Q(next_poll_at__lt=timezone.now() - by)
 
 
-def backlog() -> int:
+def backlog(user: Person | None = None) -> int:
     """How many clusters are overdue, with no worker on them."""
-    return Cluster.objects.polled().filter(_overdue(_ORDINARY_WAIT)).count()
+    return Cluster.objects.visible_to(user).polled().filter(_overdue(_ORDINARY_WAIT)).count()
 
 
 def polling_stopped() -> bool:

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
+from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -11,6 +12,7 @@ from clusters.kube import observation
 from clusters.models import Cluster, DaemonSet
 from clusters.pools.marks import MarkEdit
 from clusters.pools.syntax import parse_mark_edit
+from dashboard.access import visible_or_404
 from dashboard.api.parameters import Id, Text
 
 Texts = Annotated[list[Text], Field(max_length=200)]
@@ -23,6 +25,9 @@ class _Strict(BaseModel):
 
 class _ClusterRequest(_Strict):
     cluster: Text
+
+    def check_access(self, request: HttpRequest) -> None:
+        visible_or_404(request, Cluster, pk=Cluster.objects.visible_to(request.user).named(self.cluster).pk)
 
     def target(self) -> Cluster:
         return Cluster.objects.named(self.cluster)
@@ -81,6 +86,9 @@ class _TolerationsRequest(_Strict):
 class _DaemonSetRequest(_Strict):
     daemonset_id: Id
 
+    def check_access(self, request: HttpRequest) -> None:
+        visible_or_404(request, DaemonSet, pk=self.daemonset_id)
+
     def daemonset(self) -> DaemonSet:
         return get_object_or_404(DaemonSet.objects.select_related("cluster"), pk=self.daemonset_id)
 
@@ -119,6 +127,10 @@ class EditRequest(_Strict):
     edit: (
         EditPool | CreatePool | DeletePool | SetTolerations | SetRuntimeClassTolerations | Restart | RollBack
     ) = Field(discriminator="kind")
+
+    def draft_for(self, request: HttpRequest) -> Draft:
+        self.edit.check_access(request)
+        return self.edit.draft()
 
 
 class Proposal(EditRequest):

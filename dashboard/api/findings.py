@@ -1,8 +1,7 @@
 from typing import Literal
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef
 from django.http import HttpRequest
-from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router
 
 from clusters import documents
@@ -10,6 +9,7 @@ from clusters.analysis.vocabulary import Code, Severity
 from clusters.documents import Document
 from clusters.models import Finding
 from clusters.models.findings import FindingQuerySet
+from dashboard.access import visible_or_404
 from dashboard.api import schemas
 from dashboard.api.parameters import Id, InCluster, Page, Text, filled
 from dashboard.selections import FindingList, FindingSelection
@@ -30,17 +30,17 @@ def list_findings(request: HttpRequest, query: Query[FindingFilter]) -> object:
     """Worst first."""
     severities = query.severity.and_worse() if query.severity else None
     selection = FindingSelection(
-        query.clusters(), "", query.status, severities, query.code, query.subject, query.silenced
+        query.clusters(request.user), "", query.status, severities, query.code, query.subject, query.silenced
     )
     return query.page(FindingList(selection.unrecorded(), _listed(selection.stored())), _finding)
 
 
 @router.get("/findings/{id}", response=schemas.Finding)
 def get_finding(request: HttpRequest, id: Id) -> object:
-    return _finding(get_object_or_404(_listed(Finding.objects.all()), pk=id))
+    return _finding(visible_or_404(request, _listed(Finding.objects.all()), pk=id))
 
 
-def _listed(rows: FindingQuerySet) -> QuerySet[Finding]:
+def _listed(rows: FindingQuerySet) -> FindingQuerySet:
     is_silenced = Exists(Finding.objects.silenced().filter(pk=OuterRef("pk")))
     return rows.worst_first().select_related("cluster").annotate(is_silenced=is_silenced)
 

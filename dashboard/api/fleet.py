@@ -2,7 +2,6 @@
 
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Status
 from ninja.errors import HttpError
 
@@ -14,9 +13,10 @@ from clusters.models.current import NodeFacts
 from clusters.polling import request_poll
 from clusters.recording.excluded import StateList
 from dashboard import selections
+from dashboard.access import visible_or_404
 from dashboard.api import schemas
 from dashboard.api.auth import Token
-from dashboard.api.parameters import Id, InCluster, Page, Paging, Text, filled, narrowed
+from dashboard.api.parameters import SELECTOR_HELP, Id, InCluster, Page, Paging, Text, filled, narrowed
 from dashboard.roles import Role
 
 router = Router(tags=["Fleet"])
@@ -25,6 +25,7 @@ router = Router(tags=["Fleet"])
 class ClusterFilter(Paging):
     name: Text | None = None
     unknown: bool | None = None
+    selector: Text = Field("", description=SELECTOR_HELP)
 
 
 class DaemonSetFilter(InCluster):
@@ -54,19 +55,21 @@ class NodeStateFilter(InCluster):
 
 @router.get("/clusters", response=Page[schemas.Cluster])
 def list_clusters(request: HttpRequest, query: Query[ClusterFilter]) -> object:
-    rows = narrowed(Cluster.objects.all(), name=query.name)
+    rows = narrowed(Cluster.objects.visible_to(request.user).matching(query.selector), name=query.name)
     return query.page([row for row in rows if query.unknown in (None, row.is_unknown)], _cluster)
 
 
 @router.get("/clusters/{id}", response=schemas.Cluster)
 def get_cluster(request: HttpRequest, id: Id) -> object:
-    return _cluster(get_object_or_404(Cluster, pk=id))
+    return _cluster(visible_or_404(request, Cluster, pk=id))
 
 
-@router.post("/clusters/{id}/poll", response={202: schemas.Cluster}, auth=Token(Role.OPERATOR))
+@router.post(
+    "/clusters/{id}/poll", response={202: schemas.Cluster}, auth=Token(Role.OPERATOR, per_cluster=True)
+)
 def poll_cluster(request: HttpRequest, id: Id) -> object:
     """Asks a worker to poll now. Needs the operator role."""
-    cluster = get_object_or_404(Cluster, pk=id)
+    cluster = visible_or_404(request, Cluster, pk=id)
     if not cluster.is_polled:
         kind = "pushed" if cluster.is_pushed else "an imported dump"
         raise HttpError(409, f"This cluster is {kind}, so it cannot be polled.")
@@ -78,7 +81,7 @@ def poll_cluster(request: HttpRequest, id: Id) -> object:
 def list_daemonsets(request: HttpRequest, query: Query[DaemonSetFilter]) -> object:
     healths = [query.health] if query.health else None
     rows = selections.daemonsets(
-        query.clusters(), namespace=query.namespace, name=query.name, healths=healths
+        query.clusters(request.user), namespace=query.namespace, name=query.name, healths=healths
     )
     rows = rows.select_related("cluster")
     return query.page(rows.order_by("cluster__name", "namespace", "name"), _daemonset)
@@ -86,32 +89,32 @@ def list_daemonsets(request: HttpRequest, query: Query[DaemonSetFilter]) -> obje
 
 @router.get("/daemonsets/{id}", response=schemas.DaemonSet, summary="Get DaemonSet")
 def get_daemonset(request: HttpRequest, id: Id) -> object:
-    return _daemonset(get_object_or_404(_daemonsets(), pk=id))
+    return _daemonset(visible_or_404(request, _daemonsets(), pk=id))
 
 
 @router.get("/daemonsets/{id}/explain", response=schemas.Object, summary="Explain DaemonSet")
 def explain(request: HttpRequest, id: Id) -> object:
     """Every node's state, as `everynode explain --format json` prints it for one DaemonSet."""
-    return explain_daemonset(get_object_or_404(_daemonsets(), pk=id))
+    return explain_daemonset(visible_or_404(request, _daemonsets(), pk=id))
 
 
 @router.get("/nodes", response=Page[schemas.Node])
 def list_nodes(request: HttpRequest, query: Query[NodeFilter]) -> object:
     exact = query.model_dump(exclude=set(InCluster.model_fields))
-    rows = selections.nodes(query.clusters(), **exact).prefetch_related("cluster")
+    rows = selections.nodes(query.clusters(request.user), **exact).prefetch_related("cluster")
     return query.page(rows.order_by("cluster__name", "name"), _node)
 
 
 @router.get("/nodes/{id}", response=schemas.Node)
 def get_node(request: HttpRequest, id: Id) -> object:
-    return _node(get_object_or_404(_nodes(), pk=id))
+    return _node(visible_or_404(request, _nodes(), pk=id))
 
 
 @router.get("/node-states", response=Page[schemas.NodeState])
 def list_node_states(request: HttpRequest, query: Query[NodeStateFilter]) -> object:
     """One for each DaemonSet on each node."""
-    daemonsets = narrowed(selections.daemonsets(query.clusters()), pk=query.daemonset_id)
-    nodes = selections.nodes(query.clusters(), pk=query.node_id, pool=query.pool)
+    daemonsets = narrowed(selections.daemonsets(query.clusters(request.user)), pk=query.daemonset_id)
+    nodes = selections.nodes(query.clusters(request.user), pk=query.node_id, pool=query.pool)
     if not query.state or State.EXCLUDED in query.state:
         return query.page(StateList(daemonsets, nodes, query.state or tuple(State)), _node_state)
     rows = NodeState.objects.filter(daemonset__in=daemonsets, node__in=nodes, state__in=query.state)

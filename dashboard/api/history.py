@@ -3,7 +3,6 @@
 from datetime import timedelta
 
 from django.http import HttpRequest
-from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from ninja import Query, Router
 from ninja.errors import HttpError
@@ -14,6 +13,7 @@ from clusters.history.availability import availability
 from clusters.history.spans import gaps
 from clusters.models import DaemonSet, DaemonSetSnapshot, Node, Rollout, TimelineEvent
 from dashboard import selections
+from dashboard.access import visible_or_404
 from dashboard.api import schemas
 from dashboard.api.fleet import node_facts
 from dashboard.api.parameters import Id, InCluster, Page, Paging, Period, filled, narrowed
@@ -39,14 +39,14 @@ class RolloutFilter(InCluster, Period):
 @router.get("/daemonsets/{id}/history", response=Page[schemas.DaemonSetSnapshot], summary="DaemonSet history")
 def daemonset_history(request: HttpRequest, id: Id, query: Query[SnapshotFilter]) -> object:
     """One for each change. It holds until the next, except while the cluster is unobserved."""
-    snapshots = get_object_or_404(DaemonSet, pk=id).snapshots.order_by("-at", "-pk")
+    snapshots = visible_or_404(request, DaemonSet, pk=id).snapshots.order_by("-at", "-pk")
     return query.page(narrowed(snapshots, at__gte=query.since, at__lt=query.until), _snapshot)
 
 
 @router.get("/daemonsets/{id}/availability", response=schemas.Availability, summary="DaemonSet availability")
 def daemonset_availability(request: HttpRequest, id: Id, query: Query[Period]) -> object:
     """Over the last day, unless a period is given."""
-    daemonset = get_object_or_404(DaemonSet, pk=id)
+    daemonset = visible_or_404(request, DaemonSet, pk=id)
     until = query.until or timezone.now()
     since = query.since or until - timedelta(days=1)
     if since >= until:
@@ -58,7 +58,7 @@ def daemonset_availability(request: HttpRequest, id: Id, query: Query[Period]) -
 
 @router.get("/nodes/{id}/history", response=Page[schemas.NodeSnapshot])
 def node_history(request: HttpRequest, id: Id, query: Query[SnapshotFilter]) -> object:
-    snapshots = get_object_or_404(Node, pk=id).snapshots.order_by("-at", "-pk")
+    snapshots = visible_or_404(request, Node, pk=id).snapshots.order_by("-at", "-pk")
     rows = narrowed(snapshots, at__gte=query.since, at__lt=query.until)
     return query.page(rows, lambda row: {"at": row.at} | node_facts(row))
 
@@ -67,7 +67,7 @@ def node_history(request: HttpRequest, id: Id, query: Query[SnapshotFilter]) -> 
 def list_events(request: HttpRequest, query: Query[EventFilter]) -> object:
     """The timeline: revisions, changes of health, reboots, upgrades and so on."""
     rows = selections.events(
-        query.clusters(),
+        query.clusters(request.user),
         kind=query.kind,
         daemonset=query.daemonset_id,
         node=query.node_id,
@@ -82,7 +82,7 @@ def list_rollouts(request: HttpRequest, query: Query[RolloutFilter]) -> object:
     """The period applies to when each began."""
     rows = narrowed(
         Rollout.objects.prefetch_related("daemonset__cluster"),
-        daemonset__cluster=query.cluster_id,
+        daemonset__cluster__in=query.clusters(request.user),
         daemonset=query.daemonset_id,
         outcome=query.outcome,
         started_at__gte=query.since,

@@ -16,6 +16,7 @@ from prometheus_client.registry import Collector
 from clusters import liveness
 from clusters.analysis.vocabulary import Health
 from clusters.models import Cluster, DaemonSet, Finding, Heartbeat
+from clusters.models.grants import Person
 from clusters.recording.findings import unrecorded_findings
 from dashboard.api.auth import CHALLENGE, NEEDS_TOKEN, Token
 from dashboard.reports.alerts.rules import known_until
@@ -29,16 +30,19 @@ Samples = Mapping[tuple[str, ...], float]
 def metrics(request: HttpRequest) -> HttpResponse:
     if not Token()(request):
         return HttpResponse(NEEDS_TOKEN, "text/plain; charset=utf-8", status=401, headers=CHALLENGE)
-    return HttpResponse(generate_latest(Fleet()), CONTENT_TYPE_PLAIN_0_0_4)
+    return HttpResponse(generate_latest(Fleet(request.user)), CONTENT_TYPE_PLAIN_0_0_4)
 
 
 class Fleet(Collector):
+    def __init__(self, user: Person | None = None) -> None:
+        self.user = user
+
     def collect(self) -> Iterator[Metric]:
-        clusters, now = Cluster.objects.in_bulk(), timezone.now()
+        clusters, now = Cluster.objects.visible_to(self.user).in_bulk(), timezone.now()
         yield from _clusters(list(clusters.values()), now)
         yield from _daemonsets(clusters)
         yield from _findings(clusters, now)
-        yield from _processes()
+        yield from _processes(self.user)
 
 
 def _gauge(name: str, meaning: str, labels: str, samples: Samples) -> Metric:
@@ -104,13 +108,13 @@ def _findings(clusters: Mapping[int, Cluster], now: datetime) -> Iterator[Metric
     )
 
 
-def _processes() -> Iterator[Metric]:
+def _processes(user: Person | None) -> Iterator[Metric]:
     beats: Samples = {(beat.name,): beat.seen_at.timestamp() for beat in Heartbeat.objects.all()}
     yield _gauge("heartbeat_timestamp_seconds", "When a background process was last alive.", "process", beats)
-    latest = Cluster.objects.polled().aggregate(at=Max("attempted_at"))["at"]
+    latest = Cluster.objects.visible_to(user).polled().aggregate(at=Max("attempted_at"))["at"]
     polled: Samples = {(): latest.timestamp()} if latest else {}
     yield _gauge("last_poll_timestamp_seconds", "When the latest poll of any cluster ended.", "", polled)
     yield _gauge("polling_stopped", "1 if the poller has stopped.", "", {(): liveness.polling_stopped()})
-    yield _gauge("poll_backlog", "Clusters whose poll is overdue.", "", {(): liveness.backlog()})
-    unsent: Samples = {(status,): total for status, total in unsent_counts().items()}
+    yield _gauge("poll_backlog", "Clusters whose poll is overdue.", "", {(): liveness.backlog(user)})
+    unsent: Samples = {(status,): total for status, total in unsent_counts(user).items()}
     yield _gauge("deliveries", "Unsent reports and alerts. Failed ones count for a day.", "status", unsent)

@@ -12,7 +12,10 @@ from pydantic import AfterValidator, BaseModel
 from clusters.errors import InputError
 from clusters.models import Cluster
 from clusters.models.cluster import ClusterQuerySet
+from clusters.models.grants import Person
 from dashboard.selections import narrowed as narrowed
+
+SELECTOR_HELP = "Cluster labels, as for kubectl -l."
 
 _Item = TypeVar("_Item")
 _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
@@ -49,19 +52,18 @@ class Paging(Schema):
 
 class InCluster(Paging):
     cluster: Text | None = Field(None, description="A cluster's name.")
+    selector: Text = Field("", description=SELECTOR_HELP)
 
-    @property
-    def cluster_id(self) -> int | None:
-        """A misspelt name is an error, because an empty list would read as good news."""
-        try:
-            return None if self.cluster is None else Cluster.objects.named(self.cluster).pk
-        except InputError as error:
-            raise HttpError(404, str(error)) from None
-
-    def clusters(self) -> ClusterQuerySet:
+    def clusters(self, user: Person) -> ClusterQuerySet:
         """The clusters whose rows are listed."""
-        pk = self.cluster_id
-        return Cluster.objects.all() if pk is None else Cluster.objects.filter(pk=pk)
+        clusters = Cluster.objects.visible_to(user)
+        if self.cluster is not None:
+            try:
+                clusters = clusters.filter(pk=clusters.named(self.cluster).pk)
+            except InputError as error:
+                # A misspelt name is an error, because an empty list would read as good news.
+                raise HttpError(404, str(error)) from None
+        return clusters.matching(self.selector)
 
 
 class Period(Schema):

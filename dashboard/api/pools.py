@@ -1,7 +1,6 @@
 """Pools, previews of edits, and the changes that apply them."""
 
 from django.http import HttpRequest
-from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Schema, Status
 from ninja.errors import HttpError
 
@@ -13,14 +12,15 @@ from clusters.errors import InputError
 from clusters.models import Change, Cluster
 from clusters.models.changes import ChangeStatus
 from dashboard import selections
+from dashboard.access import visible_or_404
 from dashboard.api import pool_schemas as schemas
 from dashboard.api.auth import Token
 from dashboard.api.edits import EditRequest, Proposal
-from dashboard.api.parameters import Id, InCluster, Page, Text, narrowed
+from dashboard.api.parameters import Id, InCluster, Page, Text
 from dashboard.roles import Role
 
 router = Router(tags=["Pools and changes"])
-_OPERATOR = Token(Role.OPERATOR)
+_OPERATOR = Token(Role.OPERATOR, per_cluster=True)
 
 
 class ChangeFilter(InCluster):
@@ -34,14 +34,13 @@ class Confirmation(Schema):
 
 @router.get("/pools", response=Page[schemas.PoolSummary])
 def list_pools(request: HttpRequest, query: Query[InCluster]) -> object:
-    clusters = narrowed(Cluster.objects.all(), pk=query.cluster_id)
-    return query.page(pool_summaries(clusters), summary_document)
+    return query.page(pool_summaries(query.clusters(request.user)), summary_document)
 
 
 @router.get("/clusters/{id}/pools/{path:name}", response=schemas.Pool)
 def get_pool(request: HttpRequest, id: Id, name: Text) -> object:
     try:
-        return pool_document(find_pool(get_object_or_404(Cluster, pk=id), name))
+        return pool_document(find_pool(visible_or_404(request, Cluster, pk=id), name))
     except InputError as error:
         raise HttpError(404, str(error)) from None
 
@@ -49,55 +48,58 @@ def get_pool(request: HttpRequest, id: Id, name: Text) -> object:
 @router.post("/previews", response=schemas.DraftPreview)
 def preview(request: HttpRequest, body: EditRequest) -> object:
     """What an edit would do, as `everynode preview_pool --format json` prints it. Changes nothing."""
-    return preview_document(body.edit.draft())
+    return preview_document(body.draft_for(request))
 
 
 @router.get("/changes", response=Page[schemas.Change])
 def list_changes(request: HttpRequest, query: Query[ChangeFilter]) -> object:
     """The audit log, newest first."""
-    rows = Change.objects.select_related("cluster").defer("baseline")
-    rows = selections.changes(rows, cluster=query.cluster_id, status=query.status, subject=query.subject)
+    rows = Change.objects.visible_to(request.user).select_related("cluster").defer("baseline")
+    # Otherwise the changes of removed clusters are listed too.
+    if query.cluster is not None or query.selector:
+        rows = rows.filter(cluster__in=query.clusters(request.user))
+    rows = selections.changes(rows, status=query.status, subject=query.subject)
     return query.page(rows, change_document)
 
 
 @router.post("/changes", response={201: schemas.Change}, auth=_OPERATOR)
 def propose_change(request: HttpRequest, body: Proposal) -> object:
     """Records a proposal, and writes nothing to the cluster. Needs the operator role."""
-    change = workflow.propose(body.edit.draft(), request.user.get_username(), body.reason)
+    change = workflow.propose(body.draft_for(request), request.user.get_username(), body.reason)
     return Status(201, change_document(change))
 
 
 @router.get("/changes/{id}", response=schemas.Change)
 def get_change(request: HttpRequest, id: Id) -> object:
-    return change_document(_change(id))
+    return change_document(_change(request, id))
 
 
 @router.post("/changes/{id}/approve", response=schemas.Change, auth=_OPERATOR)
 def approve_change(request: HttpRequest, id: Id) -> object:
     """Needs an operator other than the one who proposed it."""
-    return change_document(workflow.approve(_change(id), request.user.get_username()))
+    return change_document(workflow.approve(_change(request, id), request.user.get_username()))
 
 
 @router.post("/changes/{id}/apply", response={202: schemas.Change}, auth=_OPERATOR)
 def apply_change(request: HttpRequest, id: Id, query: Query[Confirmation]) -> object:
     """Queues it for a worker, once. Repeat the change's `confirmation`, if it has one. Needs an operator."""
-    change = workflow.apply(_change(id), request.user.get_username(), query.confirmation)
+    change = workflow.apply(_change(request, id), request.user.get_username(), query.confirmation)
     return Status(202, change_document(change))
 
 
 @router.post("/changes/{id}/cancel", response=schemas.Change, auth=_OPERATOR)
 def cancel_change(request: HttpRequest, id: Id) -> object:
     """Possible until a worker starts on it. Needs the operator role."""
-    return change_document(workflow.cancel(_change(id), request.user.get_username()))
+    return change_document(workflow.cancel(_change(request, id), request.user.get_username()))
 
 
 @router.post("/changes/{id}/revert", response={201: schemas.Change}, auth=_OPERATOR)
 def revert_change(request: HttpRequest, id: Id) -> object:
     """Proposes the opposite of an applied change. Needs the operator role."""
-    change = _change(id)
+    change = _change(request, id)
     opposite = workflow.propose(draft_revert(change), request.user.get_username(), reverts=change)
     return Status(201, change_document(opposite))
 
 
-def _change(pk: int) -> Change:
-    return get_object_or_404(Change.objects.select_related("cluster"), pk=pk)
+def _change(request: HttpRequest, pk: int) -> Change:
+    return visible_or_404(request, Change.objects.select_related("cluster"), pk=pk)

@@ -1,8 +1,8 @@
 from django.http import HttpRequest
-from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
 
 from clusters.documents import Document, fields
+from dashboard.access import visible_or_404
 from dashboard.api import schemas
 from dashboard.api.auth import Token
 from dashboard.api.parameters import Id, Page, Paging, Period, narrowed
@@ -19,13 +19,15 @@ class ReportFilter(Paging, Period):
 
 @router.get("/schedules", response=Page[schemas.Schedule])
 def list_schedules(request: HttpRequest, query: Query[Paging]) -> object:
-    return query.page(Schedule.objects.all(), _schedule)
+    return query.page(Schedule.objects.visible_to(request.user), _schedule)
 
 
-@router.post("/schedules/{id}/send", response={202: schemas.Report}, auth=Token(Role.OPERATOR))
+@router.post(
+    "/schedules/{id}/send", response={202: schemas.Report}, auth=Token(Role.OPERATOR, per_cluster=True)
+)
 def send_now(request: HttpRequest, id: Id) -> object:
     """Has a worker build and send an extra report. Needs the operator role."""
-    report = archive.send_now(get_object_or_404(Schedule, pk=id), request.user.get_username())
+    report = archive.send_now(visible_or_404(request, Schedule, pk=id), request.user.get_username())
     return Status(202, _report(report))
 
 
@@ -33,7 +35,7 @@ def send_now(request: HttpRequest, id: Id) -> object:
 def list_reports(request: HttpRequest, query: Query[ReportFilter]) -> object:
     """The archive, newest first. The period applies to when each report's own period ended."""
     rows = narrowed(
-        Report.objects.defer(*Report.CONTENTS).prefetch_related("deliveries"),
+        Report.objects.visible_to(request.user).defer(*Report.CONTENTS).prefetch_related("deliveries"),
         schedule=query.schedule_id,
         period_end__gte=query.since,
         period_end__lt=query.until,
@@ -43,7 +45,7 @@ def list_reports(request: HttpRequest, query: Query[ReportFilter]) -> object:
 
 @router.get("/reports/{id}", response=schemas.FullReport)
 def get_report(request: HttpRequest, id: Id) -> object:
-    report = get_object_or_404(Report, pk=id)
+    report = visible_or_404(request, Report, pk=id)
     return _report(report) | fields(report, *Report.CONTENTS)
 
 

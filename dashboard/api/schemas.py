@@ -18,6 +18,7 @@ class Error(BaseModel):
 class Cluster(BaseModel):
     id: int
     name: str
+    labels: dict[str, str]
     source: str
     observed_at: datetime | None
     error: str | None = Field(description="Why its data is unknown, if it is.")

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from clusters.analysis.vocabulary import Code
 from clusters.models import Cluster, Finding, Requirement
+from clusters.models.grants import Person
 from dashboard.displays.health import finding_rows
 
 
@@ -19,16 +20,18 @@ class RequirementRow(NamedTuple):
     is_waived: bool
 
 
-def requirement_rows(requirements: Sequence[Requirement]) -> list[RequirementRow]:
+def requirement_rows(requirements: Sequence[Requirement], user: Person | None = None) -> list[RequirementRow]:
     names = [requirement.name for requirement in requirements]
-    findings = Finding.objects.open().filter(code=Code.REQUIRED_AGENT_MISSING, subject__in=names)
+    findings = (
+        Finding.objects.visible_to(user).open().filter(code=Code.REQUIRED_AGENT_MISSING, subject__in=names)
+    )
     unmet = defaultdict(list)
     for finding in finding_rows(findings.order_by("-node_count", "pk")):
         unmet[finding.subject].append(finding)
-    fleet, now = list(Cluster.objects.all()), timezone.now()
+    fleet, now = list(Cluster.objects.visible_to(user)), timezone.now()
     rows = []
     for requirement in requirements:
-        scope = fleet if requirement.all_clusters else list(requirement.clusters.all())
+        scope = requirement.chosen_among(fleet)
         unknown = sum(cluster.is_unknown for cluster in scope)
         is_waived = any(waiver.expires_at > now for waiver in requirement.waivers.all())
         rows.append(RequirementRow(requirement, scope, unmet[requirement.name], unknown, is_waived))

@@ -7,6 +7,7 @@ from django.db.models.functions import Length
 from django.urls import reverse
 
 from clusters.models import Cluster, DaemonSet, Node
+from clusters.models.grants import Person
 from dashboard.forms.filters import containing
 
 _EACH_KIND = 6
@@ -22,23 +23,25 @@ class Hit(NamedTuple):
     url: str
 
 
-def find(text: str) -> list[Hit]:
-    return sorted(_hits(text), key=lambda hit: hit.name.lower() != text.lower()) if text else []
+def find(text: str, user: Person | None = None) -> list[Hit]:
+    return sorted(_hits(text, user), key=lambda hit: hit.name.lower() != text.lower()) if text else []
 
 
-def _hits(text: str) -> Iterator[Hit]:
-    clusters = Cluster.objects.filter(containing(text, "name")).order_by(*_CLOSEST)
+def _hits(text: str, user: Person | None) -> Iterator[Hit]:
+    clusters = Cluster.objects.visible_to(user).filter(containing(text, "name")).order_by(*_CLOSEST)
     for pk, name in clusters.values_list("pk", "name")[:_EACH_KIND]:
         yield Hit("Cluster", "fleet", name, "", reverse("cluster", args=[pk]))
 
     named = containing(text.replace("/", " "), "namespace", "name", "cluster__name")
-    daemonsets = DaemonSet.objects.current().filter(named).order_by(*_CLOSEST, "cluster__name")
+    daemonsets = (
+        DaemonSet.objects.visible_to(user).current().filter(named).order_by(*_CLOSEST, "cluster__name")
+    )
     for pk, name, namespace, cluster in daemonsets.values_list("pk", "name", "namespace", "cluster__name")[
         :_EACH_KIND
     ]:
         yield Hit("DaemonSet", "layers", name, f"{namespace} · {cluster}", reverse("daemonset", args=[pk]))
 
-    nodes = Node.objects.current()
+    nodes = Node.objects.visible_to(user).current()
     pools = (
         nodes.exclude(pool="")
         .filter(containing(text, "pool", "cluster__name"))

@@ -1,17 +1,21 @@
 """The filters above each list. They live in the URL, so any list can be linked to."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 from django import forms
 from django.db.models import Q, QuerySet
-from django.http import QueryDict
+from django.http import HttpRequest, QueryDict
 
 from clusters.analysis.vocabulary import Code, EventKind, Health, Severity
 from clusters.models import Change, Cluster, DaemonSet, TimelineEvent
 from clusters.models.cluster import ClusterQuerySet
 from clusters.models.findings import FindingQuerySet
+from clusters.models.grants import Person
+from clusters.models.labels import validate_selector
 from dashboard import selections
+from dashboard.access import note_subject
 from dashboard.displays.health import NEEDS_ATTENTION
 from dashboard.selections import FindingSelection
 from dashboard.selections import containing as containing
@@ -34,15 +38,41 @@ def choice(values: Iterable[str], label: str) -> forms.ChoiceField:
 
 class Filters(forms.Form):
     q = forms.CharField(label="Search", required=False, max_length=SEARCH_LIMIT)
-    cluster = forms.ModelChoiceField(Cluster.objects.all(), required=False)
+    cluster = forms.ModelChoiceField(Cluster.objects.none(), required=False)
+    selector = forms.CharField(label="Cluster labels", required=False, validators=[validate_selector])
 
     search_hint = ""
     menu_names: tuple[str, ...] = ("cluster",)
 
-    def __init__(self, query: QueryDict) -> None:
+    def __init__(self, query: QueryDict, user: Person | None = None) -> None:
         super().__init__(query)
+        self.user = user
+        self.visible = Cluster.objects.visible_to(user)
+        for name, field in self.fields.items():
+            # A hidden row is then refused in the same words as an absent one.
+            if isinstance(field, forms.ModelChoiceField) and field.queryset is not None and query.get(name):
+                field.queryset = field.queryset.model.objects.visible_to(user)
         self.full_clean()
         self.chosen: dict[str, Any] = {name: value for name, value in self.cleaned_data.items() if value}
+
+    @classmethod
+    def of(cls, request: HttpRequest) -> Self:
+        """What a page uses: it lists only what its user may see."""
+        filters = cls(request.GET, request.user)
+        if "cluster" in filters.chosen:
+            note_subject(request, filters.chosen["cluster"])
+        return filters
+
+    @cached_property
+    def _offered_clusters(self) -> list[tuple[int, str, dict[str, str]]]:
+        return list(self.visible.values_list("pk", "name", "labels"))
+
+    @property
+    def offers_selector(self) -> bool:
+        if self["selector"].value():
+            return True
+        is_fleet_wide = "cluster" in self.menu_names and "cluster" not in self.chosen
+        return is_fleet_wide and any(labels for _, _, labels in self._offered_clusters)
 
     @property
     def narrows(self) -> bool:
@@ -51,7 +81,7 @@ class Filters(forms.Form):
 
     def options(self, name: str) -> list[tuple[str, str]]:
         if name == "cluster":
-            return [(str(pk), label) for pk, label in Cluster.objects.values_list("pk", "name")]
+            return [(str(pk), label) for pk, label, _ in self._offered_clusters]
         return list(self[name].field.widget.choices)
 
     def menus(self) -> list[Menu]:
@@ -64,7 +94,7 @@ class Filters(forms.Form):
         """The filters in force that have no menu, each with the query that drops it."""
         chips = []
         for name in self.chosen:
-            if name not in ("q", *self.menu_names):
+            if name not in ("q", "selector", *self.menu_names):
                 rest = QueryDict(mutable=True)
                 rest.update({other: self[other].value() for other in self.chosen if other != name})
                 chips.append((self[name], self.chosen[name], rest.urlencode()))
@@ -79,13 +109,15 @@ class Filters(forms.Form):
         if self.errors:
             return Cluster.objects.none()
         chosen = self.chosen.get("cluster")
-        return Cluster.objects.filter(pk=chosen.pk) if chosen else Cluster.objects.all()
+        clusters = self.visible.filter(pk=chosen.pk) if chosen else self.visible
+        return clusters.matching(self.chosen.get("selector", ""))
 
     def exactly(self, *names: str) -> Q:
         """A filter that cannot be read matches nothing, so that its list is not taken for an answer."""
         if self.errors:
             return Q(pk__in=[])
-        return Q(**{name: self.chosen[name] for name in names if name in self.chosen})
+        given = Q(**{name: self.chosen[name] for name in names if name in self.chosen})
+        return given & Q(cluster__in=self.clusters()) if "cluster" in names else given
 
 
 class DaemonSetFilters(Filters):
@@ -99,7 +131,7 @@ class DaemonSetFilters(Filters):
     def options(self, name: str) -> list[tuple[str, str]]:
         if name != "namespace":
             return super().options(name)
-        rows = DaemonSet.objects.current().filter(self.exactly("cluster"))
+        rows = DaemonSet.objects.current().filter(cluster__in=self.clusters())
         return [(each, each) for each in rows.order_by(name).values_list(name, flat=True).distinct()[:200]]
 
     def daemonsets(self) -> QuerySet[DaemonSet]:
@@ -140,6 +172,14 @@ class FindingFilters(Filters):
         return rows.order_by("-resolved_at", "-id") if selection.status == "resolved" else rows.worst_first()
 
 
+class FleetFilters(Filters):
+    menu_names = ()
+
+    @property
+    def offers_selector(self) -> bool:
+        return bool(self["selector"].value()) or any(labels for _, _, labels in self._offered_clusters)
+
+
 class CoverageFilters(Filters):
     search_hint = "Search agents"
 
@@ -166,5 +206,8 @@ class ChangeFilters(Filters):
     menu_names = ("cluster", "status")
 
     def changes(self) -> QuerySet[Change]:
-        rows = Change.objects.filter(self.exactly("cluster"))
+        rows = Change.objects.visible_to(self.user)
+        # Otherwise the changes of removed clusters are listed too.
+        if self.errors or self.chosen.keys() & {"cluster", "selector"}:
+            rows = rows.filter(cluster__in=self.clusters())
         return selections.changes(rows, text=self.text, status=self.chosen.get("status"))

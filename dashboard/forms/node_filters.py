@@ -9,6 +9,7 @@ from django.http import QueryDict
 
 from clusters.analysis.vocabulary import State
 from clusters.models import Cluster, DaemonSet, Finding, Node, NodeState
+from clusters.models.grants import Person
 from clusters.recording.excluded import excluded_from
 from dashboard import selections
 from dashboard.displays.inventory import ATTRIBUTES, IDENTIFIERS, UNSET, tally
@@ -46,8 +47,8 @@ class NodeFilters(Filters):
         "kubelet_version",
     )
 
-    def __init__(self, query: QueryDict) -> None:
-        super().__init__(query)
+    def __init__(self, query: QueryDict, user: Person | None = None) -> None:
+        super().__init__(query, user)
         if "daemonset" in self.chosen:
             self.menu_names = ("state", *self.menu_names[1:])
         else:
@@ -66,7 +67,7 @@ class NodeFilters(Filters):
 
     @cached_property
     def _in_use(self) -> dict[str, Counter[str]]:
-        nodes = Node.objects.current()
+        nodes = Node.objects.current().filter(cluster__in=self.visible)
         scope = nodes.filter(cluster=self.one_cluster) if self.one_cluster else nodes
         return tally(scope, [name for name in self.menu_names if name in ATTRIBUTES])
 

@@ -1,10 +1,11 @@
 from typing import Any
 
 from django import forms
-from django.db.models import QuerySet
 from django.http import QueryDict
 
-from clusters.models import Cluster, Requirement, Waiver
+from clusters.models import Requirement, Waiver
+from clusters.models.cluster import ClusterQuerySet
+from clusters.models.grants import Person, Role
 from dashboard.forms.expiry import expiry_field
 
 
@@ -52,11 +53,19 @@ class WaiverForm(forms.ModelForm):  # type: ignore[type-arg]
         help_texts = {"owner": "Who answers for this gap."}
         widgets = {"node_selector": forms.TextInput}
 
-    def __init__(self, data: QueryDict | None, requirement: Requirement, initial: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        data: QueryDict | None,
+        requirement: Requirement,
+        initial: dict[str, Any],
+        user: Person | None = None,
+    ) -> None:
         super().__init__(data, instance=Waiver(requirement=requirement), initial=initial)
         self.initial.pop("expires_at")
-        self.fields["cluster"] = forms.ModelChoiceField(clusters_under(requirement))
+        self.fields["cluster"] = forms.ModelChoiceField(
+            clusters_under(requirement).visible_to(user, Role.OPERATOR)
+        )
 
 
-def clusters_under(requirement: Requirement) -> QuerySet[Cluster]:
-    return Cluster.objects.all() if requirement.all_clusters else requirement.clusters.all()
+def clusters_under(requirement: Requirement) -> ClusterQuerySet:
+    return requirement.chosen_clusters()

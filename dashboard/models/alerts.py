@@ -1,4 +1,5 @@
 import uuid
+from typing import Self
 
 from django.core.validators import MaxValueValidator
 from django.db import models
@@ -7,6 +8,7 @@ from django.utils import timezone
 from clusters.analysis.vocabulary import Severity
 from clusters.models import Cluster
 from clusters.models.leases import Leased
+from clusters.models.visibility import VisibleQuerySet
 from dashboard.models.audience import Audience
 
 MINUTES_IN_A_WEEK = 7 * 24 * 60
@@ -57,6 +59,18 @@ class Channel(Audience, Leased):
         return self.service == PAGERDUTY
 
 
+class NotificationQuerySet(VisibleQuerySet["Notification"]):
+    def within(self, cluster_ids: list[int]) -> Self:
+        """A channel's clusters change, so each message is also judged by those that it told of."""
+        allowed = set(cluster_ids)
+        sent = Notification.objects.filter(channel__in=Channel.objects.within(cluster_ids))
+        known = sent.filter(models.Q(cluster_ids__isnull=False) | models.Q(kind=Notification.Kind.TEST))
+        hidden = [
+            pk for pk, told in known.values_list("pk", "cluster_ids") if not allowed.issuperset(told or ())
+        ]
+        return self.filter(pk__in=known.values("pk")).exclude(pk__in=hidden)
+
+
 class Notification(models.Model):
     """One message to one channel, about one or more findings."""
 
@@ -72,10 +86,14 @@ class Notification(models.Model):
     # The worst of its findings, each the builtin form of a messages.Item, and how many others there were.
     items = models.JSONField(default=list)
     omitted = models.PositiveIntegerField(default=0)
+    # Every cluster that it tells of. Empty in messages older than grants.
+    cluster_ids = models.JSONField(null=True)
     # For services that track incidents: the one that this opens, and those that it closes.
     incident = models.UUIDField(default=uuid.uuid4)
     closes = models.JSONField(default=list)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    objects = NotificationQuerySet.as_manager()
 
     class Meta:
         ordering = ["-id"]

@@ -64,7 +64,7 @@ class Audience(ChoosesClusters):
         ordering = ["name"]
 
     def __str__(self) -> str:
-        return self.name
+        return str(self.name)
 
     @property
     def addresses(self) -> list[str]:

@@ -1,9 +1,18 @@
+from typing import Self
+
 from django.db import models
 from django.utils import timezone
 
 from clusters.models.leases import Leased
+from clusters.models.visibility import VisibleQuerySet
 from dashboard.models.alerts import Notification
 from dashboard.models.reports import Report
+
+
+class DeliveryQuerySet(VisibleQuerySet["Delivery"]):
+    def within(self, cluster_ids: list[int]) -> Self:
+        of_reports = models.Q(report__in=Report.objects.within(cluster_ids))
+        return self.filter(of_reports | models.Q(notification__in=Notification.objects.within(cluster_ids)))
 
 
 class Delivery(Leased):
@@ -24,6 +33,8 @@ class Delivery(Leased):
     attempted_at = models.DateTimeField(null=True)
     next_attempt_at = models.DateTimeField(default=timezone.now)
     error = models.TextField(blank=True)
+
+    objects = DeliveryQuerySet.as_manager()
 
     class Meta:
         verbose_name_plural = "deliveries"

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from clusters.models.grants import Person
 from clusters.models.leases import unleased
 from clusters.secrets import LostKeyError
 from dashboard.models import Delivery, Notification
@@ -59,13 +60,17 @@ def attempt(pk: int) -> None:
             rows.update(next_attempt_at=timezone.now() + wait_after(attempts), error=str(error))
 
 
-def unsent_counts() -> dict[str, int]:
+def unsent_counts(user: Person | None = None) -> dict[str, int]:
     pending = Q(status=Delivery.Status.PENDING)
     failed_lately = Q(status=Delivery.Status.FAILED, attempted_at__gt=timezone.now() - FAILURES_COUNT_FOR)
-    return Delivery.objects.filter(pending | failed_lately).aggregate(
-        waiting=Count("pk", filter=pending & Q(error="")),
-        retrying=Count("pk", filter=pending & ~Q(error="")),
-        failed=Count("pk", filter=failed_lately),
+    return (
+        Delivery.objects.visible_to(user)
+        .filter(pending | failed_lately)
+        .aggregate(
+            waiting=Count("pk", filter=pending & Q(error="")),
+            retrying=Count("pk", filter=pending & ~Q(error="")),
+            failed=Count("pk", filter=failed_lately),
+        )
     )
 
 

@@ -65,10 +65,11 @@ def polling_banner() -> dict[str, object]:
     return {"stopped": polling_stopped()}
 
 
-@register.inclusion_tag("partials/data_age.html")
-def data_age(cluster: object, live: bool = False) -> dict[str, object]:
+@register.inclusion_tag("partials/data_age.html", takes_context=True)
+def data_age(context: RequestContext, cluster: object, live: bool = False) -> dict[str, object]:
     """The age of one cluster's data or, given none, of the fleet's oldest."""
-    clusters = [cluster] if isinstance(cluster, Cluster) else list(Cluster.objects.all())
+    user = context.request.user
+    clusters = [cluster] if isinstance(cluster, Cluster) else list(Cluster.objects.visible_to(user))
     observed = [(not each.goes_stale, each.observed_at, each) for each in clusters if each.observed_at]
     oldest = min(observed, key=lambda row: row[:2])[2] if observed else None
     unknown = sum(each.is_unknown for each in clusters)

@@ -1,11 +1,13 @@
 from django.conf import settings
 from django.contrib import messages
-from django.db.models import Count
+from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
+from clusters.models import Cluster
+from dashboard.access import visible_or_404
 from dashboard.forms.channels import ChannelForm
 from dashboard.models import Channel, Notification
 from dashboard.reports import delivery
@@ -24,8 +26,11 @@ _CHANNELS = AudiencePages(
 
 @requires(Role.VIEWER)
 def alerts(request: HttpRequest) -> HttpResponse:
-    channels = Channel.objects.annotate(firing=Count("notifications__alerts")).prefetch_related("clusters")
-    sent = Notification.objects.defer("items").select_related("channel").prefetch_related("deliveries")
+    seen = Q(notifications__alerts__cluster__in=Cluster.objects.visible_to(request.user))
+    channels = Channel.objects.visible_to(request.user).prefetch_related("clusters")
+    channels = channels.annotate(firing=Count("notifications__alerts", filter=seen))
+    sent = Notification.objects.visible_to(request.user).defer("items")
+    sent = sent.select_related("channel").prefetch_related("deliveries")
     context = {
         "channels": channels.order_by("name"),
         "page": paginate(request, sent, 25),
@@ -49,14 +54,14 @@ def delete_channel(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Role.ADMIN)
 @require_POST
 def test_channel(request: HttpRequest, pk: int) -> HttpResponse:
-    channel = get_object_or_404(Channel, pk=pk)
+    channel = visible_or_404(request, Channel, pk=pk)
     routing.send_test(channel)
     messages.info(request, f"Sending a test to “{channel}”. Its outcome appears under Messages.")
     return redirect("alerts")
 
 
-@requires(Role.OPERATOR)
+@requires(Role.OPERATOR, per_cluster=True)
 @require_POST
 def retry_alert(request: HttpRequest, pk: int) -> HttpResponse:
-    delivery.retry(get_object_or_404(Notification, pk=pk).deliveries.all())
+    delivery.retry(visible_or_404(request, Notification, pk=pk).deliveries.all())
     return redirect("alerts")

@@ -3,7 +3,7 @@ from functools import partial
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
@@ -12,6 +12,7 @@ from clusters.changes.documents import change_document
 from clusters.changes.reverting import draft_revert
 from clusters.errors import InputError
 from clusters.models import Change
+from dashboard.access import visible_or_404
 from dashboard.displays import changes as display
 from dashboard.forms.filters import ChangeFilters
 from dashboard.roles import Role, requires
@@ -21,13 +22,13 @@ from dashboard.views.listing import paginate
 _FAILURES_SHOWN = 40
 
 
-def _change(pk: int) -> Change:
-    return get_object_or_404(Change.objects.select_related("cluster").defer("baseline"), pk=pk)
+def _change(request: HttpRequest, pk: int) -> Change:
+    return visible_or_404(request, Change.objects.select_related("cluster").defer("baseline"), pk=pk)
 
 
 @requires(Role.VIEWER)
 def change_list(request: HttpRequest) -> HttpResponse:
-    filters = ChangeFilters(request.GET)
+    filters = ChangeFilters.of(request)
     page = paginate(request, display.change_rows(filters.changes()))
     context = {"filters": filters, "cluster": filters.chosen.get("cluster"), "page": page}
     return render(request, "changes/list.html", context)
@@ -35,7 +36,7 @@ def change_list(request: HttpRequest) -> HttpResponse:
 
 @requires(Role.VIEWER)
 def change_detail(request: HttpRequest, pk: int) -> HttpResponse:
-    change = _change(pk)
+    change = _change(request, pk)
     context = {
         "change": change,
         "cluster": change.cluster,
@@ -51,7 +52,7 @@ def change_detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 @requires(Role.VIEWER)
 def change_download(request: HttpRequest, pk: int, form: str) -> HttpResponse:
-    change = _change(pk)
+    change = _change(request, pk)
     texts = {export["format"]: export["text"] for export in change.exports}
     if form == "json":
         response: HttpResponse = JsonResponse(change_document(change), json_dumps_params={"indent": 2})
@@ -66,32 +67,32 @@ def change_download(request: HttpRequest, pk: int, form: str) -> HttpResponse:
 
 def _act(request: HttpRequest, pk: int, action: Callable[[Change, str], Change]) -> HttpResponse:
     try:
-        action(_change(pk), request.user.get_username())
+        action(_change(request, pk), request.user.get_username())
     except InputError as error:
         messages.error(request, str(error))
     return redirect("change", pk)
 
 
-@requires(Role.OPERATOR)
+@requires(Role.OPERATOR, per_cluster=True)
 @require_POST
 def approve(request: HttpRequest, pk: int) -> HttpResponse:
     return _act(request, pk, workflow.approve)
 
 
-@requires(Role.OPERATOR)
+@requires(Role.OPERATOR, per_cluster=True)
 @require_POST
 def apply(request: HttpRequest, pk: int) -> HttpResponse:
     return _act(request, pk, partial(workflow.apply, confirmation=request.POST.get("confirmation", "")))
 
 
-@requires(Role.OPERATOR)
+@requires(Role.OPERATOR, per_cluster=True)
 @require_POST
 def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     return _act(request, pk, workflow.cancel)
 
 
-@requires(Role.OPERATOR)
+@requires(Role.OPERATOR, per_cluster=True)
 @require_POST
 def revert(request: HttpRequest, pk: int) -> HttpResponse:
-    change = _change(pk)
+    change = _change(request, pk)
     return propose_or_return(request, partial(draft_revert, change), reverse("change", args=[pk]), change)

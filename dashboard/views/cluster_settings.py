@@ -1,6 +1,6 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from clusters.connecting import open_api
@@ -8,15 +8,16 @@ from clusters.errors import ClusterError
 from clusters.kube.access import Access, check_access
 from clusters.models import Cluster
 from clusters.recording.recorder import rejudge
+from dashboard.access import visible_or_404
 from dashboard.forms.cluster_settings import ClusterSettingsForm
 from dashboard.forms.posting import posted
 from dashboard.roles import Role, requires
 from dashboard.views.returning import redirect_back
 
 
-@requires(Role.ADMIN)
+@requires(Role.ADMIN, per_cluster=True)
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
-    cluster = get_object_or_404(Cluster, pk=pk)
+    cluster = visible_or_404(request, Cluster, pk=pk)
     form = ClusterSettingsForm(posted(request), instance=cluster)
     if not form.is_valid():
         return render(request, "connect/settings.html", {"cluster": cluster, "form": form})
@@ -28,20 +29,20 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect_back(request.GET.get("next", ""), "cluster_settings", pk)
 
 
-@requires(Role.ADMIN)
+@requires(Role.ADMIN, per_cluster=True)
 @require_POST
 def check(request: HttpRequest, pk: int) -> HttpResponse:
     try:
-        [access] = check_access([open_api(get_object_or_404(Cluster, pk=pk))])
+        [access] = check_access([open_api(visible_or_404(request, Cluster, pk=pk))])
     except ClusterError as error:
         access = Access(error=str(error))
     return render(request, "connect/access.html", {"access": access})
 
 
-@requires(Role.ADMIN)
+@requires(Role.ADMIN, per_cluster=True)
 @require_POST
 def remove(request: HttpRequest, pk: int) -> HttpResponse:
-    cluster = get_object_or_404(Cluster, pk=pk)
+    cluster = visible_or_404(request, Cluster, pk=pk)
     if request.POST.get("confirmation", "").strip() != cluster.name:
         messages.error(request, "Nothing was removed: what you typed is not this cluster's name.")
         return redirect("cluster_settings", pk)

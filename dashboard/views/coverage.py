@@ -19,7 +19,7 @@ _FINDINGS_SHOWN = 3
 
 @requires(Role.VIEWER)
 def coverage(request: HttpRequest) -> HttpResponse:
-    filters = CoverageFilters(request.GET)
+    filters = CoverageFilters.of(request)
     cluster, scope = filters.chosen.get("cluster"), filters.exactly("cluster")
     daemonsets = DaemonSet.objects.current().filter(scope, daemonsets_named(filters.chosen.get("q", "")))
     unmet = Finding.objects.open().filter(scope, code=Code.REQUIRED_AGENT_MISSING)
@@ -27,7 +27,9 @@ def coverage(request: HttpRequest) -> HttpResponse:
         "filters": filters,
         "cluster": cluster,
         "findings": finding_rows(unmet.worst_first())[:_FINDINGS_SHOWN],
-        **(_by_pool if cluster else _by_cluster)(request, daemonsets),
+        **(
+            _by_pool(request, daemonsets) if cluster else _by_cluster(request, daemonsets, filters.clusters())
+        ),
     }
     return render(request, "coverage/matrix.html", context)
 
@@ -39,10 +41,12 @@ def _by_pool(request: HttpRequest, daemonsets: QuerySet[DaemonSet]) -> dict[str,
     return {"agents": agents, "page": page, "rows": matrix.pool_rows(page, list(agents))}
 
 
-def _by_cluster(request: HttpRequest, daemonsets: QuerySet[DaemonSet]) -> dict[str, object]:
+def _by_cluster(
+    request: HttpRequest, daemonsets: QuerySet[DaemonSet], clusters: QuerySet[Cluster]
+) -> dict[str, object]:
     named = daemonsets.values("namespace", "name").annotate(clusters=Count("pk"))
     commonest = list(named.order_by("-clusters", "namespace", "name"))
     agents = Paginator(commonest, _AGENTS_SHOWN).get_page(request.GET.get("agents"))
-    page = paginate(request, [line.cluster for line in cluster_lines(Cluster.objects.all())], _ROWS_SHOWN)
+    page = paginate(request, [line.cluster for line in cluster_lines(clusters)], _ROWS_SHOWN)
     rows = matrix.cluster_rows(list(page), [(agent["namespace"], agent["name"]) for agent in agents])
     return {"agents": agents, "page": page, "rows": rows}

@@ -1,7 +1,7 @@
 from django.db.models import F, FloatField
 from django.db.models.functions import Cast, Coalesce, NullIf
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 
 from clusters.analysis.selectors import parse_int64
 from clusters.history.causes import changes_before
@@ -9,6 +9,7 @@ from clusters.history.rollouts import estimated_finish
 from clusters.models import DaemonSet, Finding, Node, NodeState, Rollout
 from clusters.pools.tolerations import describe_toleration
 from clusters.recording.excluded import states_of
+from dashboard.access import visible_or_404
 from dashboard.displays import definition
 from dashboard.displays.health import WORST_HEALTH_FIRST, daemonset_rows, finding_rows
 from dashboard.displays.node_map import NodeMap, node_map
@@ -31,7 +32,7 @@ _CHANGES_SHOWN = 8
 
 @requires(Role.VIEWER)
 def daemonset_list(request: HttpRequest) -> HttpResponse:
-    filters = DaemonSetFilters(request.GET)
+    filters = DaemonSetFilters.of(request)
     sort = chosen_sort(request, _ORDERS, "health")
     rows = in_order(daemonset_rows(filters.daemonsets()), sort, _ORDERS, "namespace", "name", "pk")
     context = {
@@ -45,7 +46,7 @@ def daemonset_list(request: HttpRequest) -> HttpResponse:
 
 @requires(Role.VIEWER)
 def daemonset_detail(request: HttpRequest, pk: int) -> HttpResponse:
-    daemonset = get_object_or_404(DaemonSet.objects.select_related("cluster"), pk=pk)
+    daemonset = visible_or_404(request, DaemonSet.objects.select_related("cluster"), pk=pk)
     states = daemonset.node_states.select_related("node")
     drawn = node_map(daemonset)
     context = {

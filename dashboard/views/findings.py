@@ -1,11 +1,12 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from clusters.analysis.vocabulary import Code, SubjectKind
-from clusters.models import Cluster, Finding, Node
+from clusters.models import Finding, Node
+from dashboard.access import visible_or_404
 from dashboard.displays.health import finding_rows
 from dashboard.forms.filters import FindingFilters
 from dashboard.forms.findings import HoldForm
@@ -20,11 +21,11 @@ _GAP_CODES = (Code.COVERAGE_GAP, Code.STRANDED_PODS, Code.RUNS_NOWHERE)
 
 @requires(Role.VIEWER)
 def finding_list(request: HttpRequest) -> HttpResponse:
-    filters = FindingFilters(request.GET)
+    filters = FindingFilters.of(request)
     context = {
         "filters": filters,
         "cluster": filters.chosen.get("cluster"),
-        "has_data": Cluster.objects.exists(),
+        "has_data": filters.visible.exists(),
         "page": paginate(
             request, FindingList(filters.selection().unrecorded(), finding_rows(filters.findings()))
         ),
@@ -34,7 +35,7 @@ def finding_list(request: HttpRequest) -> HttpResponse:
 
 @requires(Role.VIEWER)
 def finding_detail(request: HttpRequest, pk: int) -> HttpResponse:
-    return _show(request, get_object_or_404(Finding, pk=pk))
+    return _show(request, visible_or_404(request, Finding, pk=pk))
 
 
 def _show(request: HttpRequest, finding: Finding, **refused: HoldForm) -> HttpResponse:
@@ -73,10 +74,10 @@ def _subject_url(finding: Finding) -> str:
     return reverse("cluster", args=[finding.cluster_id])
 
 
-@requires(Role.OPERATOR)
+@requires(Role.OPERATOR, per_cluster=True)
 @require_POST
 def acknowledge(request: HttpRequest, pk: int) -> HttpResponse:
-    finding = get_object_or_404(Finding, pk=pk)
+    finding = visible_or_404(request, Finding, pk=pk)
     form = HoldForm(request.POST, auto_id="acknowledge_%s")
     if not form.is_valid():
         return _show(request, finding, acknowledge_form=form)
@@ -85,17 +86,17 @@ def acknowledge(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("finding", pk)
 
 
-@requires(Role.OPERATOR)
+@requires(Role.OPERATOR, per_cluster=True)
 @require_POST
 def unacknowledge(request: HttpRequest, pk: int) -> HttpResponse:
-    get_object_or_404(Finding, pk=pk).unacknowledge()
+    visible_or_404(request, Finding, pk=pk).unacknowledge()
     return redirect("finding", pk)
 
 
-@requires(Role.OPERATOR)
+@requires(Role.OPERATOR, per_cluster=True)
 @require_POST
 def silence(request: HttpRequest, pk: int) -> HttpResponse:
-    finding = get_object_or_404(Finding, pk=pk)
+    finding = visible_or_404(request, Finding, pk=pk)
     form = HoldForm(request.POST, auto_id="silence_%s")
     if not form.is_valid():
         return _show(request, finding, silence_form=form)
@@ -103,8 +104,8 @@ def silence(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("finding", pk)
 
 
-@requires(Role.OPERATOR)
+@requires(Role.OPERATOR, per_cluster=True)
 @require_POST
 def unsilence(request: HttpRequest, pk: int) -> HttpResponse:
-    get_object_or_404(Finding, pk=pk).silences().delete()
+    visible_or_404(request, Finding, pk=pk).silences().delete()
     return redirect("finding", pk)

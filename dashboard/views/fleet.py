@@ -1,13 +1,15 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from clusters.models import Cluster
 from clusters.models.cluster import ClusterQuerySet
 from clusters.polling import request_poll
+from dashboard.access import visible_or_404
 from dashboard.displays.fleet import cluster_lines, totals
 from dashboard.displays.health import WORST_HEALTH_FIRST, daemonset_rows, finding_rows, with_health
+from dashboard.forms.filters import FleetFilters
 from dashboard.roles import Role, requires
 from dashboard.selections import FindingList, FindingSelection
 from dashboard.views.listing import paginate
@@ -19,18 +21,22 @@ _CLUSTERS_SHOWN = 25
 
 @requires(Role.VIEWER)
 def fleet(request: HttpRequest) -> HttpResponse:
-    lines = cluster_lines(Cluster.objects.all())
+    filters = FleetFilters.of(request)
+    clusters = filters.clusters()
+    lines = cluster_lines(clusters)
     context = {
+        "filters": filters,
+        "selector": filters.chosen.get("selector"),
         "page": paginate(request, lines, _CLUSTERS_SHOWN),
         "totals": totals(lines),
-        **_leading_findings(Cluster.objects.all()),
+        **_leading_findings(clusters),
     }
     return render(request, "fleet/fleet.html", context)
 
 
 @requires(Role.VIEWER)
 def cluster_detail(request: HttpRequest, pk: int) -> HttpResponse:
-    cluster = get_object_or_404(Cluster, pk=pk)
+    cluster = visible_or_404(request, Cluster, pk=pk)
     daemonsets = with_health(cluster.daemonsets.current()).order_by(WORST_HEALTH_FIRST, "namespace", "name")
     context = {
         "cluster": cluster,
@@ -51,10 +57,10 @@ def _leading_findings(clusters: ClusterQuerySet) -> dict[str, object]:
     }
 
 
-@requires(Role.OPERATOR)
+@requires(Role.OPERATOR, per_cluster=True)
 @require_POST
 def poll_now(request: HttpRequest, pk: int) -> HttpResponse:
-    cluster = get_object_or_404(Cluster, pk=pk)
+    cluster = visible_or_404(request, Cluster, pk=pk)
     if cluster.is_polled:
         request_poll(cluster)
     elif cluster.is_pushed:

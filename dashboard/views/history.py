@@ -1,10 +1,11 @@
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 
 from clusters.history.compare import compare
 from clusters.history.rollouts import estimated_finish
 from clusters.models import Cluster, DaemonSet
+from dashboard.access import visible_or_404
 from dashboard.displays.chart import chart
 from dashboard.displays.periods import PERIODS, earliest_moment, latest_moment, usual_period
 from dashboard.displays.timeline import with_gaps
@@ -19,7 +20,7 @@ _EVENTS_SHOWN = 25
 
 @requires(Role.VIEWER)
 def daemonset_history(request: HttpRequest, pk: int) -> HttpResponse:
-    daemonset = get_object_or_404(DaemonSet.objects.select_related("cluster"), pk=pk)
+    daemonset = visible_or_404(request, DaemonSet.objects.select_related("cluster"), pk=pk)
     cluster = daemonset.cluster
     end = daemonset.removed_at or latest_moment(cluster)
     earliest = earliest_moment(cluster) or end
@@ -46,8 +47,8 @@ def daemonset_history(request: HttpRequest, pk: int) -> HttpResponse:
 
 @requires(Role.VIEWER)
 def cluster_timeline(request: HttpRequest, pk: int) -> HttpResponse:
-    cluster = get_object_or_404(Cluster, pk=pk)
-    filters = TimelineFilters(request.GET)
+    cluster = visible_or_404(request, Cluster, pk=pk)
+    filters = TimelineFilters.of(request)
     page = paginate(request, filters.events(cluster).values_list("pk", flat=True))
     events = with_gaps(cluster, page) if page or not filters.narrows else []
     context = {"cluster": cluster, "filters": filters, "page": page, "events": events}
@@ -56,7 +57,7 @@ def cluster_timeline(request: HttpRequest, pk: int) -> HttpResponse:
 
 @requires(Role.VIEWER)
 def cluster_compare(request: HttpRequest, pk: int) -> HttpResponse:
-    cluster = get_object_or_404(Cluster, pk=pk)
+    cluster = visible_or_404(request, Cluster, pk=pk)
     context: dict[str, object] = {"cluster": cluster}
     earliest = earliest_moment(cluster)
     if earliest and earliest < latest_moment(cluster):

@@ -3,11 +3,12 @@ from collections.abc import Iterator
 from django.db.models import F, QuerySet
 from django.db.models.expressions import Combinable
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 
 from clusters.analysis.vocabulary import Code, State, SubjectKind
 from clusters.models import Finding, Node
 from clusters.recording.excluded import states_of, states_on, with_state
+from dashboard.access import visible_or_404
 from dashboard.displays.health import finding_rows
 from dashboard.displays.inventory import ATTRIBUTES, IDENTIFIERS, spreads
 from dashboard.displays.node import node_headline, system_facts
@@ -32,7 +33,7 @@ _EVENTS_SHOWN = 20
 
 @requires(Role.VIEWER)
 def node_list(request: HttpRequest) -> HttpResponse:
-    filters = NodeFilters(request.GET)
+    filters = NodeFilters.of(request)
     daemonset = filters.chosen.get("daemonset")
     nodes, orders = filters.nodes(), _ORDERS
     if daemonset:
@@ -59,7 +60,7 @@ def node_list(request: HttpRequest) -> HttpResponse:
 
 @requires(Role.VIEWER)
 def node_export(request: HttpRequest) -> HttpResponse:
-    filters = NodeFilters(request.GET)
+    filters = NodeFilters.of(request)
     if filters.errors:
         return HttpResponseBadRequest(filters.errors.as_text(), content_type="text/plain; charset=utf-8")
     return HttpResponse(
@@ -77,7 +78,7 @@ def _exported_rows(nodes: QuerySet[Node]) -> Iterator[tuple[object, ...]]:
 
 @requires(Role.VIEWER)
 def node_detail(request: HttpRequest, pk: int) -> HttpResponse:
-    node = get_object_or_404(Node.objects.select_related("cluster"), pk=pk)
+    node = visible_or_404(request, Node.objects.select_related("cluster"), pk=pk)
     own = Finding.objects.open().filter(
         cluster=node.cluster, subject_kind=SubjectKind.NODE, subject=node.name
     )
@@ -100,7 +101,7 @@ def node_detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 @requires(Role.VIEWER)
 def inventory(request: HttpRequest) -> HttpResponse:
-    filters = InventoryFilters(request.GET)
+    filters = InventoryFilters.of(request)
     nodes = filters.nodes()
     findings = (
         Finding.objects.open().unsilenced().filter(filters.exactly("cluster"), code__in=_INVENTORY_CODES)

@@ -1,6 +1,6 @@
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
@@ -9,6 +9,7 @@ from clusters.changes.inventory import find_pool, pool_summaries
 from clusters.errors import InputError
 from clusters.models import AzureLink, Cluster
 from clusters.recording.recorder import rejudge
+from dashboard.access import visible_or_404
 from dashboard.displays import pools as display
 from dashboard.displays.changes import change_rows
 from dashboard.displays.inventory import spreads
@@ -25,9 +26,9 @@ _NODES_SHOWN, _CHANGES_SHOWN = 15, 5
 
 @requires(Role.VIEWER)
 def pool_list(request: HttpRequest) -> HttpResponse:
-    filters = PoolFilters(request.GET)
+    filters = PoolFilters.of(request)
     cluster = filters.chosen.get("cluster")
-    summaries = [] if filters.errors else pool_summaries([cluster] if cluster else Cluster.objects.all())
+    summaries = pool_summaries(filters.clusters())
     page = paginate(request, display.matching(summaries, filters.chosen.get("q", "")))
     context = {
         "filters": filters,
@@ -42,7 +43,7 @@ def pool_list(request: HttpRequest) -> HttpResponse:
 
 @requires(Role.VIEWER)
 def pool_detail(request: HttpRequest, cluster_pk: int, name: str) -> HttpResponse:
-    cluster = get_object_or_404(Cluster, pk=cluster_pk)
+    cluster = visible_or_404(request, Cluster, pk=cluster_pk)
     try:
         pool = find_pool(cluster, name)
     except InputError as error:
@@ -63,9 +64,9 @@ def pool_detail(request: HttpRequest, cluster_pk: int, name: str) -> HttpRespons
     return render(request, "pools/detail.html", context)
 
 
-@requires(Role.OPERATOR)
+@requires(Role.OPERATOR, per_cluster=True)
 def pool_edit(request: HttpRequest, cluster_pk: int, name: str | None = None) -> HttpResponse:
-    cluster = get_object_or_404(Cluster, pk=cluster_pk)
+    cluster = visible_or_404(request, Cluster, pk=cluster_pk)
     try:
         observation = drafts.observation_of(cluster)
         pool = None if name is None else find_pool(cluster, name, observation.nodes)
@@ -75,17 +76,17 @@ def pool_edit(request: HttpRequest, cluster_pk: int, name: str | None = None) ->
     return run_editor(request, editor, "pools/editor.html", {"cluster": cluster, "pool": pool})
 
 
-@requires(Role.OPERATOR)
+@requires(Role.OPERATOR, per_cluster=True)
 @require_POST
 def pool_delete(request: HttpRequest, cluster_pk: int, name: str) -> HttpResponse:
-    cluster = get_object_or_404(Cluster, pk=cluster_pk)
+    cluster = visible_or_404(request, Cluster, pk=cluster_pk)
     back = reverse("pools", query={"cluster": cluster.pk})
     return propose_or_return(request, lambda: drafts.draft_pool_deletion(cluster, name), back)
 
 
 @requires(Role.ADMIN)
 def azure_link(request: HttpRequest, cluster_pk: int) -> HttpResponse:
-    cluster = get_object_or_404(Cluster, pk=cluster_pk)
+    cluster = visible_or_404(request, Cluster, pk=cluster_pk)
     link = AzureLink.objects.filter(cluster=cluster).first() or AzureLink(cluster=cluster)
     form = AzureLinkForm(posted(request), instance=link)
     if "unlink" in request.POST:

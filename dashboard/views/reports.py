@@ -1,10 +1,11 @@
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
+from dashboard.access import visible_or_404
 from dashboard.forms.schedules import ScheduleForm
 from dashboard.models import Report, Schedule
 from dashboard.reports import archive, delivery, formats
@@ -19,9 +20,9 @@ _SCHEDULES = AudiencePages(ScheduleForm, "schedule", "reports", "Its reports sta
 
 @requires(Role.VIEWER)
 def reports(request: HttpRequest) -> HttpResponse:
-    archived = Report.objects.defer(*Report.CONTENTS).prefetch_related("deliveries")
+    archived = Report.objects.visible_to(request.user).defer(*Report.CONTENTS).prefetch_related("deliveries")
     context = {
-        "schedules": Schedule.objects.prefetch_related("clusters"),
+        "schedules": Schedule.objects.visible_to(request.user).prefetch_related("clusters"),
         "page": paginate(request, archived, 25),
         "has_mail_server": bool(settings.EMAIL_HOST),
     }
@@ -30,22 +31,22 @@ def reports(request: HttpRequest) -> HttpResponse:
 
 @requires(Role.VIEWER)
 def report(request: HttpRequest, pk: int) -> HttpResponse:
-    row = get_object_or_404(Report.objects.defer("text", "csv").prefetch_related("deliveries"), pk=pk)
+    row = visible_or_404(request, Report.objects.defer("text", "csv").prefetch_related("deliveries"), pk=pk)
     return render(request, "reports/detail.html", {"report": row})
 
 
 @requires(Role.VIEWER)
 def download(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
-    row = get_object_or_404(Report, pk=pk, build_at=None)
+    row = visible_or_404(request, Report, pk=pk, build_at=None)
     content = row.csv if kind == "csv" else html_document(str(row), row.html)
     disposition = content_disposition_header(True, f"{row.file_stem}.{kind}")
     return HttpResponse(content, f"text/{kind}; charset=utf-8", headers={"Content-Disposition": disposition})
 
 
-@requires(Role.OPERATOR)
+@requires(Role.OPERATOR, per_cluster=True)
 @require_POST
 def retry_report(request: HttpRequest, pk: int) -> HttpResponse:
-    row = get_object_or_404(Report.objects.only("pk"), pk=pk)
+    row = visible_or_404(request, Report.objects.only("pk"), pk=pk)
     delivery.retry(row.deliveries.all())
     return redirect(row)
 
@@ -63,7 +64,7 @@ def delete_schedule(request: HttpRequest, pk: int) -> HttpResponse:
 
 @requires(Role.VIEWER)
 def preview_schedule(request: HttpRequest, pk: int) -> HttpResponse:
-    schedule = get_object_or_404(Schedule, pk=pk)
+    schedule = visible_or_404(request, Schedule, pk=pk)
     now = timezone.now()
     with timezone.override(schedule.time_zone):
         contents = gather(schedule.chosen_clusters(), schedule.period_start(now), now, schedule.name)
@@ -71,7 +72,7 @@ def preview_schedule(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "reports/preview.html", {"schedule": schedule, "html": html})
 
 
-@requires(Role.OPERATOR)
+@requires(Role.OPERATOR, per_cluster=True)
 @require_POST
 def send_now(request: HttpRequest, pk: int) -> HttpResponse:
-    return redirect(archive.send_now(get_object_or_404(Schedule, pk=pk), request.user.get_username()))
+    return redirect(archive.send_now(visible_or_404(request, Schedule, pk=pk), request.user.get_username()))

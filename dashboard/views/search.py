@@ -10,8 +10,8 @@ from dashboard.roles import Role, requires
 
 @requires(Role.VIEWER)
 def search(request: HttpRequest) -> HttpResponse:
-    text = Filters(request.GET).chosen.get("q", "")
-    hits = find(text)
+    text = Filters.of(request).chosen.get("q", "")
+    hits = find(text, request.user)
     if hits and "jump" in request.GET:
         return redirect(hits[0].url)
     template = "search/hits.html" if request.headers.get("HX-Target") == "hits" else "search/page.html"

@@ -14,13 +14,13 @@ _CLUSTERS_SHOWN = 20
 @requires(Role.VIEWER)
 def status(request: HttpRequest) -> HttpResponse:
     beat, ticks, *workers = display.processes()
-    unreachable = [cluster for cluster in Cluster.objects.all() if cluster.is_unreachable]
+    unreachable = [cluster for cluster in Cluster.objects.visible_to(request.user) if cluster.is_unreachable]
     context = {
         "processes": [beat, ticks, *workers],
         "trouble": display.trouble(beat, ticks),
-        "overdue_polls": liveness.backlog(),
-        "unbuilt_reports": Report.objects.exclude(build_at=None).count(),
-        "deliveries": unsent_counts(),
+        "overdue_polls": liveness.backlog(request.user),
+        "unbuilt_reports": Report.objects.visible_to(request.user).exclude(build_at=None).count(),
+        "deliveries": unsent_counts(request.user),
         "unreachable": unreachable[:_CLUSTERS_SHOWN],
         "more_unreachable": len(unreachable[_CLUSTERS_SHOWN:]),
         "facts": display.facts(),

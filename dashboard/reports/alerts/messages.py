@@ -32,6 +32,7 @@ class Item(msgspec.Struct, frozen=True):
     url: str
     message: str = ""
     fix: str = ""
+    cluster_id: int = 0
 
     @property
     def heading(self) -> str:
@@ -107,7 +108,7 @@ def _item(
     row: Finding | Alert, clusters: Mapping[int, Cluster], url: str, message: str = "", fix: str = ""
 ) -> Item:
     cluster = one_line(clusters[row.cluster_id].name)
-    return Item(cluster, row.code, _shortened(row.subject), row.severity, url, message, fix)
+    return Item(cluster, row.code, _shortened(row.subject), row.severity, url, message, fix, row.cluster_id)
 
 
 def _shortened(text: str) -> str:
@@ -124,4 +125,5 @@ def _notification(channel: Channel, kind: str, prefix: str, items: list[Item]) -
         title=f"[{prefix}] {what}",
         items=msgspec.to_builtins(items[:ITEMS_KEPT]),
         omitted=len(items[ITEMS_KEPT:]),
+        cluster_ids=sorted({item.cluster_id for item in items}),
     )
