@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
-from clusters.analysis.nodes import GRACE, liveness
+from clusters.analysis.clock import Clock
+from clusters.analysis.nodes import GRACE, Liveness, liveness, ready_condition
 from clusters.analysis.openshift import is_openshift, project_selector
 from clusters.analysis.policy import Policy
-from clusters.analysis.verdicts import RecentHistory
+from clusters.analysis.verdicts import NodeVerdict, RecentHistory
 from clusters.kube.observation import DaemonSet, Event, Node, Observation, Pod, Revision
 from clusters.kube.pool_names import pool_of
 
@@ -27,12 +28,15 @@ class ClusterIndex:
         self.observation = observation
         self.policy = policy
         self.memory = memory
-        self.now = observation.cluster_time
+        now = observation.cluster_time
+        self.clock = Clock(now)
         self.nodes = {node.name: node for node in sorted(observation.nodes, key=lambda node: node.name)}
         joined = set(memory.joined)
-        self.liveness = {
-            name: liveness(node, self.now, node.uid in joined) for name, node in self.nodes.items()
-        }
+        self.liveness = {name: liveness(node, now, node.uid in joined) for name, node in self.nodes.items()}
+        for name, state in self.liveness.items():
+            if state is Liveness.JOINING:
+                # Asked so that the clock knows when the node stops joining.
+                self.is_young(self.nodes[name])
         pools = ((name, pool_of(node, policy.pool_label)) for name, node in self.nodes.items())
         self.pools = {name: pool for name, pool in pools if pool}
         self.is_openshift = is_openshift(observation)
@@ -51,8 +55,22 @@ class ClusterIndex:
 
         # The nodes and DaemonSets seen so lately that a pod missing now must have just gone.
         self.watched: set[str] = set()
-        if previous and self.now - previous.cluster_time < GRACE and "pods" not in previous.missing:
+        if previous and now - previous.cluster_time < GRACE and "pods" not in previous.missing:
             self.watched = {node.uid for node in previous.nodes} | {ds.uid for ds in previous.daemonsets}
+
+    @property
+    def now(self) -> datetime:
+        """A verdict that reads this is worked out again at every poll. One that asks `clock` is not."""
+        return self.clock.now
+
+    def is_young(self, node: Node, age: timedelta = GRACE) -> bool:
+        return self.clock.is_within(node.created_at, age)
+
+    def is_warming_up(self, node: Node) -> bool:
+        """Ready so lately, after joining or a restart, that its kubelet and plug-ins may be starting."""
+        condition = ready_condition(node)
+        ready_at = condition.last_transition_time if condition else None
+        return self.is_young(node) or self.clock.is_within(ready_at, GRACE)
 
     def last_event(self, uid: str, reasons: Iterable[str]) -> Event | None:
         return next((event for event in self._events.get(uid, ()) if event.reason in reasons), None)
@@ -80,6 +98,8 @@ class IndexedDaemonSet:
         )
         self.failed_create = index.last_event(daemonset.uid, ("FailedCreate",))
         self.refused_at = self._refused_at()
+        # Its verdict on each node, if those have been worked out from an earlier judgement's.
+        self.judged_nodes: dict[str, NodeVerdict] | None = None
 
     def all_pods(self) -> Iterable[Pod]:
         return (pod for pods in self.pods.values() for pod in pods)
@@ -94,7 +114,8 @@ class IndexedDaemonSet:
     def has_been_ready_long_enough(self, pod: Pod) -> bool:
         if not pod.ready or not self.min_ready:
             return pod.ready
-        return pod.ready_changed_at is not None and self.index.now - pod.ready_changed_at >= self.min_ready
+        since = pod.ready_changed_at
+        return since is not None and not self.index.clock.is_within(since, self.min_ready)
 
     def is_available(self, pod: Pod) -> bool:
         return pod.gone_by is None and self.has_been_ready_long_enough(pod)
@@ -105,8 +126,10 @@ class IndexedDaemonSet:
     def podless_since(self, node: Node) -> datetime:
         """When a node that has no pod was first seen without one; LONG_AGO if nobody saw it go."""
         index = self.index
+        if remembered := index.memory.podless_since.get(self.podless_key(node)):
+            return remembered
         saw_it_go = node.uid in index.watched and self.daemonset.uid in index.watched
-        return index.memory.podless_since.get(self.podless_key(node), index.now if saw_it_go else LONG_AGO)
+        return index.now if saw_it_go else LONG_AGO
 
     @property
     def scene(self) -> ClusterIndex:

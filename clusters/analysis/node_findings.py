@@ -95,7 +95,7 @@ def _pool_drift(
     for pool, nodes in members.items():
         if not (drifts := pool_drift(nodes, declared.get(pool))):
             continue
-        lasting = index.now - index.memory.drifting_since.get(pool, index.now) > _DRIFT_PATIENCE
+        lasting = index.clock.is_past(index.memory.drifting_since.get(pool) or index.now, _DRIFT_PATIENCE)
         names = tuple(sorted({name for drift in drifts for name in drift.nodes}))
         if any(drift.from_spec for drift in drifts):
             fix = f"Apply the pool's labels and taints to {listing(names)}, or replace those nodes."

@@ -62,13 +62,6 @@ def _never_ready(node: Node, condition: Condition | None) -> bool:
     )
 
 
-def is_warming_up(node: Node, now: datetime) -> bool:
-    """Ready so lately, after joining or a restart, that its kubelet and plug-ins may still be starting."""
-    condition = ready_condition(node)
-    ready_at = condition.last_transition_time if condition else None
-    return is_young(node, now) or (ready_at is not None and now - ready_at < GRACE)
-
-
 def why_down(node: Node) -> str:
     if node.unreadable:
         return sentence(f"Its status cannot be read, so it counts as down: {node.unreadable}")

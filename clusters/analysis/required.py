@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
 from clusters.analysis.index import ClusterIndex
-from clusters.analysis.nodes import Liveness, is_leaving, is_young, runs_daemonsets
+from clusters.analysis.nodes import Liveness, is_leaving, runs_daemonsets
 from clusters.analysis.policy import RequiredAgent
 from clusters.analysis.selectors import parse_selector, selects
 from clusters.analysis.verdicts import DaemonSetVerdict, NodeVerdict
@@ -58,4 +58,4 @@ def _lacks_agent(node: Node, verdicts: list[NodeVerdict], index: ClusterIndex) -
     if index.liveness[node.name] is not Liveness.READY:
         return any(verdict.state is State.FAILING for verdict in verdicts)
     held_back = any(verdict.reason == "TemporaryTaint" for verdict in verdicts)
-    return not (held_back and is_young(node, index.now, _LONGEST_START))
+    return not (held_back and index.is_young(node, _LONGEST_START))

@@ -55,7 +55,7 @@ def find_stall(
         return Stall(tuple(stuck), _held_summary(agent, verdicts, stuck, budget, len(old)))
 
     patience = _STILLNESS + agent.min_ready + timedelta(seconds=agent.daemonset.termination_grace_seconds)
-    if agent.index.now - _last_movement(agent) <= patience:
+    if not agent.index.clock.is_past(_last_movement(agent), patience):
         return None
     minutes = patience // timedelta(minutes=1)
     summary = f"Nothing has moved for over {minutes} minutes, with {count(len(old), 'old pod')} left."

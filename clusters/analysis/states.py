@@ -5,12 +5,10 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from clusters.analysis.failures import node_failure, own_failure, why_unready
-from clusters.analysis.index import IndexedDaemonSet, latest
+from clusters.analysis.index import ClusterIndex, IndexedDaemonSet, latest
 from clusters.analysis.nodes import (
     Liveness,
     is_leaving,
-    is_warming_up,
-    is_young,
     ready_condition,
     runs_daemonsets,
     why_down,
@@ -70,8 +68,14 @@ _UNREADABLE = Ruling(
 
 
 def judge_nodes(agent: IndexedDaemonSet) -> dict[str, NodeVerdict]:
-    placer = Placer(agent.daemonset.scheduling, agent.project_selector)
-    return {name: _judge(agent, node, placer(node)) for name, node in agent.index.nodes.items()}
+    if agent.judged_nodes is not None:
+        return agent.judged_nodes
+    placer = placer_of(agent)
+    return {name: judge_node(agent, node, placer(node)) for name, node in agent.index.nodes.items()}
+
+
+def placer_of(agent: IndexedDaemonSet) -> Placer:
+    return Placer(agent.daemonset.scheduling, agent.project_selector)
 
 
 def podless_nodes(agent: IndexedDaemonSet, verdicts: dict[str, NodeVerdict]) -> dict[str, datetime]:
@@ -85,7 +89,7 @@ def _awaits_pod(verdict: NodeVerdict) -> bool:
     return verdict.desired and verdict.state is not State.NODE_DOWN
 
 
-def _judge(agent: IndexedDaemonSet, node: Node, placement: Placement) -> NodeVerdict:
+def judge_node(agent: IndexedDaemonSet, node: Node, placement: Placement) -> NodeVerdict:
     pods = agent.pods.get(node.name, ())
     pod = pods[0] if len(pods) == 1 else min(pods, key=lambda pod: _precedence(agent, pod), default=None)
     state, reason, detail = _rule(agent, node, placement, pod)
@@ -157,15 +161,17 @@ def _not_desired(agent: IndexedDaemonSet, node: Node, placement: Placement, pod:
         return Ruling(State.EXCLUDED, "CannotRunDaemonSets", "Fargate and virtual nodes run no daemon pods.")
     if any(map(is_lasting, placement.taints)):
         return Ruling(State.UNCOVERED, reason, cause)
-    if is_young(node, agent.index.now) and all(map(marks_startup, placement.taints)):
+    if agent.index.is_young(node) and all(map(marks_startup, placement.taints)):
         return _JOINING
     return Ruling(State.UNCOVERED, "TemporaryTaint", f"{cause} Such taints normally go by themselves.")
 
 
 def _without_pod(agent: IndexedDaemonSet, node: Node) -> Ruling:
-    now = agent.index.now
-    overdue = now - latest(agent.podless_since(node), node.created_at, agent.revised_at) > agent.grace
-    refused = agent.refused_at and agent.refused_at >= min(latest(node.created_at), now - _REFUSAL_LIFE)
+    clock, refused_at = agent.index.clock, agent.refused_at
+    overdue = clock.is_past(latest(agent.podless_since(node), node.created_at, agent.revised_at), agent.grace)
+    refused = refused_at and (
+        refused_at >= latest(node.created_at) or not clock.is_past(refused_at, _REFUSAL_LIFE)
+    )
     if agent.failed_create and (refused or overdue):
         said = refusal(agent)
         reason = next((code for phrase, code in _REFUSAL_REASONS.items() if phrase in said), "FailedCreate")
@@ -184,26 +190,26 @@ def _with_unbound_pod(agent: IndexedDaemonSet, node: Node, pod: Pod) -> Ruling:
     if index.liveness[node.name] is Liveness.JOINING:
         return _JOINING
     turned_away = pod.unscheduled_reason and not is_leaving(node)
-    if turned_away or index.now - latest(pod.created_at) > agent.grace:
+    if turned_away or index.clock.is_past(latest(pod.created_at), agent.grace):
         return Ruling(State.PENDING, *why_pending(agent, node, pod))
     return Ruling(State.STARTING, "AwaitingScheduler", "The pod has not been scheduled yet.")
 
 
-def _failing(failure: Ruling, node: Node, now: datetime) -> Ruling:
+def _failing(failure: Ruling, node: Node, index: ClusterIndex) -> Ruling:
     passes = any(message in failure.detail for message in _WARM_UP_MESSAGES)
-    return _WARMING_UP if passes and is_warming_up(node, now) else failure
+    return _WARMING_UP if passes and index.is_warming_up(node) else failure
 
 
 def _with_bound_pod(agent: IndexedDaemonSet, node: Node, pod: Pod) -> Ruling:
     index = agent.index
     if pod.containers and (cause := own_failure(pod, index)):
-        return _failing(Ruling(State.FAILING, *cause), node, index.now)
+        return _failing(Ruling(State.FAILING, *cause), node, index)
     if agent.is_available(pod):
         return _READY if agent.is_updated(pod) else _OUTDATED
     if index.liveness[node.name] is Liveness.JOINING:
         return _JOINING
     if not is_leaving(node) and (cause := node_failure(pod, index)):
-        return _failing(Ruling(State.FAILING, *cause), node, index.now)
+        return _failing(Ruling(State.FAILING, *cause), node, index)
     # A pod cannot be ready before its node is.
     node_ready = ready_condition(node)
     since = latest(
@@ -212,7 +218,7 @@ def _with_bound_pod(agent: IndexedDaemonSet, node: Node, pod: Pod) -> Ruling:
         pod.gone_by,
         node_ready.last_transition_time if node_ready else None,
     )
-    if index.now - since > agent.grace:
+    if index.clock.is_past(since, agent.grace):
         return Ruling(State.FAILING, *why_unready(pod, index))
     if pod.gone_by:
         return Ruling(State.STARTING, "Terminating", "The pod is terminating, and will then be replaced.")

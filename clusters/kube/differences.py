@@ -3,7 +3,9 @@
 It follows the Observation's own fields, so a new field needs nothing here.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import compress
+from operator import is_not
 from typing import Any
 
 from msgspec.structs import replace
@@ -52,6 +54,9 @@ def changed_objects(before: Sequence[Any], after: Sequence[Any]) -> tuple[tuple[
     if before is after:
         return (), ()
     # An unchanged object is nearly always the very same one, which is far quicker to tell than equality.
+    if len(before) == len(after):
+        is_other = list(map(is_not, before, after))
+        before, after = list(compress(before, is_other)), list(compress(after, is_other))
     old_ids, new_ids = set(map(id, before)), set(map(id, after))
     old = {each.uid: each for each in before if id(each) not in new_ids}
     new = [each for each in after if id(each) not in old_ids]
@@ -59,25 +64,35 @@ def changed_objects(before: Sequence[Any], after: Sequence[Any]) -> tuple[tuple[
     return changed, tuple(old.values())
 
 
-def patched(before: Observation, change: Difference) -> Observation:
-    """Fields that this version does not know are passed over."""
-    values = {name: getattr(change.changed, name) for name in _TIMES}
-    for name in _FIELDS:
-        old, given = getattr(before, name), getattr(change.changed, name)
-        gone = set(change.removed.get(name, ()))
+def patched(before: Observation, *changes: Difference) -> Observation:
+    """The changes are applied in turn. Fields that this version does not know are passed over."""
+    values = {name: getattr(change.changed, name) for change in changes[-1:] for name in _TIMES}
+    return replace(before, **values, **{name: _patched_field(name, before, changes) for name in _FIELDS})
+
+
+def _patched_field(name: str, before: Observation, changes: Sequence[Difference]) -> Any:
+    value = getattr(before, name)
+    # Objects by UID, or a mapping's entries. Putting them in order is left until the end.
+    entries: dict[str, Any] | None = None
+    for change in changes:
+        given, gone = getattr(change.changed, name), change.removed.get(name, ())
         if name in change.replaced:
-            values[name] = given
-        elif not (given or gone):
-            continue
-        elif name in _RESOURCE_OF:
-            objects = {each.uid: each for each in (*(old or ()), *(given or ())) if each.uid not in gone}
-            values[name] = _RESOURCE_OF[name].in_order(objects)
-        elif isinstance(given, dict):
-            values[name] = {key: value for key, value in ((old or {}) | given).items() if key not in gone}
-    return replace(before, **values)
+            value, entries = given, None
+        elif (given or gone) and (name in _RESOURCE_OF or isinstance(given, dict)):
+            entries = _entries(value) if entries is None else entries
+            entries.update(_entries(given))
+            for key in gone:
+                entries.pop(key, None)
+    if entries is None:
+        return value
+    return _RESOURCE_OF[name].in_order(entries) if name in _RESOURCE_OF else entries
 
 
-def same_objects(before: Observation, after: Observation) -> bool:
-    """Whether the two differ in nothing but their times."""
-    pairs = ((getattr(before, name), getattr(after, name)) for name in _FIELDS)
+def _entries(value: Any) -> dict[str, Any]:
+    return dict(value) if isinstance(value, dict) else {each.uid: each for each in value or ()}
+
+
+def same_objects(before: Observation, after: Observation, but_for: Collection[str] = ()) -> bool:
+    """Whether the two differ in nothing but their times, and the fields named."""
+    pairs = ((getattr(before, name), getattr(after, name)) for name in _FIELDS if name not in but_for)
     return all(old is new or old == new for old, new in pairs)

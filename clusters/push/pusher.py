@@ -177,4 +177,4 @@ class Pusher:
 
 def _is_urgent(before: Observation, after: Observation) -> bool:
     """Other pods come and go all the time. Their sums can wait for the next message."""
-    return not same_objects(replace(before, workloads=after.workloads), after)
+    return not same_objects(before, after, but_for=("workloads",))
