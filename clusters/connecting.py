@@ -12,6 +12,7 @@ from django.utils import timezone
 from clusters.analysis.wording import count
 from clusters.errors import ClusterError, InputError
 from clusters.kube.api import KubeApi
+from clusters.kube.bounds import as_name
 from clusters.kube.connection import Connection, in_cluster
 from clusters.kube.dump import Note, read_dump
 from clusters.kube.files import Upload
@@ -59,6 +60,8 @@ def connect(name: str, connection: Connection, source: str, replace: bool = Fals
     else:
         raise InputError(f"{difference} Give this one another name, or replace that one (--replace).")
     cluster.source, cluster.server, cluster.ca_fingerprint = source, connection.server, connection.fingerprint
+    if outcome != "Updated" or not cluster.kube_context:
+        cluster.kube_context = as_name(connection.context)
     cluster.sealed_connection = seal(msgspec.json.encode(connection))
     cluster.next_poll_at, cluster.queued_at, cluster.failures = timezone.now(), None, 0
     cluster.save()

@@ -55,7 +55,8 @@ class Endings:
 
     def unseen(self, finding: Finding) -> str:
         """A sentence if the observation lacks what the finding was drawn from, else ""."""
-        if finding.subject_kind not in (SubjectKind.DAEMONSET, SubjectKind.REQUIREMENT):
+        is_about_agent = finding.subject_kind is SubjectKind.DAEMONSET
+        if not is_about_agent and finding.code is not Code.REQUIRED_AGENT_MISSING:
             needed = ["nodes"]
         elif finding.nodes or finding.code not in HEALTH_CODES:
             needed = ["daemonsets", "nodes", "pods"]
@@ -77,6 +78,8 @@ class Endings:
             return self._of_daemonset(finding, self.verdicts[finding.subject])
         if finding.code is Code.REQUIRED_AGENT_MISSING and (agent := self._required(finding.subject)):
             return self._of_requirement(finding, agent)
+        if finding.subject_kind is SubjectKind.REQUIREMENT:
+            return Ending(Outcome.RECOVERED, "Its node selector matches nodes now.")
         if finding.subject_kind is SubjectKind.WAIVER:
             return Ending(Outcome.RECOVERED, "The waiver matches nodes now, or has ended.")
         return self._of_nodes(finding)
@@ -114,7 +117,7 @@ class Endings:
             return Ending(
                 Outcome.WITHDRAWN, "The agent is no longer meant to run on the nodes that it named."
             )
-        return _RECOVERED
+        return _recovered_but_for(present, [verdict])
 
     def _of_requirement(self, finding: Finding, agent: RequiredAgent) -> Ending:
         present = [self.nodes[name] for name in finding.nodes if name in self.nodes]
@@ -133,7 +136,7 @@ class Endings:
             return _unconfirmed(reason)
         if names and not any(variant.nodes[name].covered for variant in variants for name in names):
             return _unconfirmed(f"The agent has not been seen running on {listing(names)}.")
-        return _RECOVERED
+        return _recovered_but_for(names, variants)
 
     def _continued(self, finding: Finding, subjects: Sequence[str]) -> Ending | None:
         affected = set(finding.nodes)
@@ -156,6 +159,14 @@ class Endings:
 
 def _continued_as(successor: Finding) -> Ending:
     return Ending(Outcome.CONTINUED, f"Not over: it goes on as {successor.code}.", successor)
+
+
+def _recovered_but_for(names: list[str], variants: list[DaemonSetVerdict]) -> Ending:
+    down = [name for name in names if any(v.nodes[name].state is State.NODE_DOWN for v in variants)]
+    if not down:
+        return _RECOVERED
+    is_down = agree(len(down), "is", "are")
+    return Ending(Outcome.RECOVERED, f"Seen to be well again, but for {listing(down)}, which {is_down} down.")
 
 
 def _not_yet_well(names: list[str], variants: list[DaemonSetVerdict]) -> str:

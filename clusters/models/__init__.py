@@ -28,4 +28,5 @@ from clusters.models.pools import AgentPool as AgentPool
 from clusters.models.pools import AzureLink as AzureLink
 from clusters.models.push import PushToken as PushToken
 from clusters.models.requirements import Requirement as Requirement
+from clusters.models.requirements import RequirementStanding as RequirementStanding
 from clusters.models.requirements import Waiver as Waiver

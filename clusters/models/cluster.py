@@ -78,6 +78,13 @@ class Cluster(Leased, Managed):
     pool_label = models.CharField(
         max_length=317, blank=True, help_text="A node label that names pools, if the usual ones do not."
     )
+    kube_context = models.CharField(
+        "kubectl context",
+        max_length=253,
+        blank=True,
+        default="",
+        help_text="What suggested commands give as --context. Empty is the cluster's name.",
+    )
     read_logs = models.BooleanField(
         default=True,
         help_text="Read the logs of failing agents, to say why they fail. Only a few masked lines are kept.",
@@ -120,6 +127,11 @@ class Cluster(Leased, Managed):
         if self.pool_label and not is_label_key(self.pool_label):
             message = "Give a label's key, such as example.com/pool, with no value."
             raise ValidationError({"pool_label": message})
+
+    @property
+    def context(self) -> str:
+        """A context that kubectl does not know fails safely. With none, it would act on the current one."""
+        return self.kube_context or self.name
 
     @property
     def is_polled(self) -> bool:

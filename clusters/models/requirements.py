@@ -71,3 +71,23 @@ class Waiver(Managed):
 
     def __str__(self) -> str:
         return f"{self.requirement} in {self.cluster}"
+
+
+class RequirementStanding(models.Model):
+    """How one requirement stood in one cluster when that was last judged. See `analysis.standings`."""
+
+    requirement = models.ForeignKey(Requirement, models.CASCADE, related_name="standings")
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="standings", db_index=False)
+    # The selector that was counted, which the requirement may have dropped since.
+    node_selector = models.TextField(blank=True)
+    matching = models.PositiveIntegerField()
+    pools = models.JSONField(default=dict)
+
+    objects = VisibleQuerySet["RequirementStanding"].as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "requirement"], name="one_standing")]
+
+    def total(self, what: str) -> int:
+        """How many nodes are "required", "waived" or "missing"."""
+        return sum(counts.get(what, 0) for counts in self.pools.values())

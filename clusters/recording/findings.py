@@ -8,63 +8,111 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from clusters.analysis import verdicts
+from clusters.analysis.endings import Ending, Endings, Outcome
 from clusters.analysis.node_findings import cluster_unreachable
-from clusters.analysis.vocabulary import Code, SubjectKind
+from clusters.analysis.persistence import Absence, follow_nodes
+from clusters.analysis.vocabulary import Code, Severity, SubjectKind, same_problem
 from clusters.models import Cluster, Finding, Silence
 from clusters.models.cluster import freshness
 
 
 def record_findings(
-    cluster: Cluster, found: Iterable[verdicts.Finding], daemonset_ids: Mapping[str, int], at: datetime
+    cluster: Cluster,
+    found: Iterable[verdicts.Finding],
+    daemonset_ids: Mapping[str, int],
+    at: datetime,
+    endings: Endings | None = None,
 ) -> None:
-    """Leaves `cluster-unreachable` alone: no observation can tell of that."""
-    judged = cluster.findings.open().exclude(code=Code.CLUSTER_UNREACHABLE)
-    known = {(row.code, row.subject_kind, row.subject): row for row in judged}
-    opened = []
+    """Leaves `cluster-unreachable` alone: no observation can tell of that.
+
+    With no `endings` to judge them, the open findings that are not among `found` have recovered.
+    """
+    rows = {_key(row): row for row in cluster.findings.open().exclude(code=Code.CLUSTER_UNREACHABLE)}
+    unseen = {key for key, row in rows.items() if endings and endings.unseen(_as_judged(row))}
+    told_of = {name for key in unseen for name in rows[key].requirements}
+    requirement_ids = {agent.name: agent.id for agent in endings.policy.required} if endings else {}
+    absent, opened = dict(rows), []
     for finding in found:
-        row = known.pop((finding.code, finding.subject_kind, finding.subject), None)
-        daemonset_id = (
-            daemonset_ids[finding.subject] if finding.subject_kind is SubjectKind.DAEMONSET else None
-        )
-        if row is None:
-            opened.append(_new(cluster, finding, at, daemonset_id))
+        key = _key(finding)
+        if key in unseen or (finding.code is Code.REQUIRED_AGENT_MISSING and finding.subject in told_of):
+            continue
+        links = _links(finding, daemonset_ids, requirement_ids)
+        if row := absent.pop(key, None):
+            row.save(update_fields=_reword(row, finding, at, **links))
         else:
-            row.save(update_fields=_reword(row, finding, at, daemonset_id))
+            rows[key] = _new(cluster, finding, at, **links)
+            opened.append(rows[key])
     Finding.objects.bulk_create(opened)
-    for row in known.values():
-        row.resolved_at = max(at, row.opened_at)
-    Finding.objects.bulk_update(known.values(), ["resolved_at"], batch_size=500)
+    ended = []
+    for row in absent.values():
+        ending = endings.of(_as_judged(row)) if endings else Ending(Outcome.RECOVERED)
+        if ending.outcome is Outcome.UNCONFIRMED:
+            last_seen = row.unconfirmed_since or max(cluster.observed_at or at, row.opened_at)
+            row.save(update_fields=_set(row, unconfirmed_since=last_seen, note=ending.note))
+            continue
+        row.resolved_at, row.unconfirmed_since = max(at, row.opened_at), None
+        row.outcome, row.note = ending.outcome.value, ending.note
+        row.successor = rows.get(_key(ending.successor)) if ending.successor else None
+        ended.append(row)
+    fields = ["resolved_at", "unconfirmed_since", "outcome", "note", "successor"]
+    Finding.objects.bulk_update(ended, fields, batch_size=200)
 
 
-def _new(
-    cluster: Cluster, finding: verdicts.Finding, at: datetime, daemonset_id: int | None = None
-) -> Finding:
-    row = Finding(
-        cluster=cluster,
-        code=finding.code.value,
-        subject_kind=finding.subject_kind.value,
-        subject=finding.subject,
-        opened_at=at,
-    )
-    _reword(row, finding, at, daemonset_id)
+def _key(finding: verdicts.Finding | Finding) -> tuple[str, str, str]:
+    """What makes two findings of one cluster the same."""
+    return same_problem(finding.code)[0], str(finding.subject_kind), finding.subject
+
+
+def _as_judged(row: Finding) -> verdicts.Finding:
+    code, severity, kind = Code(row.code), Severity(row.severity), SubjectKind(row.subject_kind)
+    return verdicts.Finding(code, severity, kind, row.subject, row.message, row.fix, tuple(row.nodes))
+
+
+def _links(
+    finding: verdicts.Finding, daemonset_ids: Mapping[str, int], requirement_ids: Mapping[str, int]
+) -> dict[str, int | None]:
+    if finding.subject_kind is SubjectKind.DAEMONSET:
+        return {"daemonset_id": daemonset_ids[finding.subject]}
+    if finding.subject_kind in (SubjectKind.REQUIREMENT, SubjectKind.WAIVER):
+        return {"requirement_id": requirement_ids.get(finding.subject) or None}
+    return {}
+
+
+def _new(cluster: Cluster, finding: verdicts.Finding, at: datetime, **links: int | None) -> Finding:
+    kind = finding.subject_kind.value
+    row = Finding(cluster=cluster, subject_kind=kind, subject=finding.subject, opened_at=at)
+    _reword(row, finding, at, **links)
     return row
 
 
-def _reword(row: Finding, finding: verdicts.Finding, at: datetime, daemonset_id: int | None) -> list[str]:
+def _reword(row: Finding, finding: verdicts.Finding, at: datetime, **links: int | None) -> list[str]:
     """Gives the names of the fields that changed."""
-    joined = dict(zip(row.nodes, row.node_times, strict=True))
-    node_times = [joined.get(name, int(at.timestamp())) for name in finding.nodes]
-    longest = datetime.fromtimestamp(min(node_times), UTC) if node_times else row.opened_at
-    values = {
-        "daemonset_id": daemonset_id,
-        "severity": finding.severity.value,
-        "message": finding.message,
-        "fix": finding.fix,
-        "nodes": list(finding.nodes),
-        "node_count": len(finding.nodes),
-        "node_times": node_times,
-        "persisting_since": max(longest, row.opened_at),
-    }
+    stays = follow_nodes(
+        dict(zip(row.nodes, row.node_times, strict=True)),
+        {name: Absence(*absence) for name, absence in row.absences.items()},
+        finding.nodes,
+        int(at.timestamp()),
+    )
+    longest = datetime.fromtimestamp(min(stays.times), UTC) if stays.times else row.opened_at
+    return _set(
+        row,
+        code=finding.code.value,
+        severity=finding.severity.value,
+        message=finding.message,
+        fix=finding.fix,
+        nodes=list(finding.nodes),
+        node_count=len(finding.nodes),
+        node_times=stays.times,
+        absences={name: list(absence) for name, absence in stays.absences.items()},
+        requirements=list(finding.requirements),
+        persisting_since=max(longest, row.opened_at),
+        unconfirmed_since=None,
+        note="",
+        **links,
+    )
+
+
+def _set(row: Finding, **values: object) -> list[str]:
     changed = [name for name, value in values.items() if getattr(row, name) != value]
     for name in changed:
         setattr(row, name, values[name])
@@ -75,13 +123,15 @@ def mark_unreachable(cluster: Cluster, since: datetime) -> None:
     """The caller holds the lock on the cluster's row."""
     finding = cluster_unreachable(cluster.name, cluster.unknown_reason)
     if row := cluster.findings.open().filter(code=finding.code).first():
-        row.save(update_fields=_reword(row, finding, since, None))
+        row.save(update_fields=_reword(row, finding, since))
     else:
         _new(cluster, finding, since).save()
 
 
 def mark_reachable(cluster: Cluster) -> None:
-    cluster.findings.open().filter(code=Code.CLUSTER_UNREACHABLE).update(resolved_at=timezone.now())
+    cluster.findings.open().filter(code=Code.CLUSTER_UNREACHABLE).update(
+        resolved_at=timezone.now(), outcome=Outcome.RECOVERED, note="New data has arrived from the cluster."
+    )
 
 
 def open_unreachable_findings() -> None:

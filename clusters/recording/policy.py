@@ -8,7 +8,9 @@ from clusters.recording.declared import declared_pools
 
 
 def policy_for(cluster: Cluster) -> Policy:
-    return Policy(cluster.name, cluster.pool_label, _required_agents(cluster), declared_pools(cluster))
+    return Policy(
+        cluster.name, cluster.pool_label, _required_agents(cluster), declared_pools(cluster), cluster.context
+    )
 
 
 def _required_agents(cluster: Cluster) -> tuple[RequiredAgent, ...]:
@@ -19,6 +21,7 @@ def _required_agents(cluster: Cluster) -> tuple[RequiredAgent, ...]:
             tuple(requirement.daemonsets),
             requirement.node_selector,
             tuple(Waiver(each.node_selector) for each in waivers if each.requirement_id == requirement.pk),
+            requirement.pk,
         )
         for requirement in Requirement.objects.applying_to(cluster)
     )

@@ -10,6 +10,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from clusters.analysis.assessment import assess
+from clusters.analysis.endings import Endings
 from clusters.analysis.verdicts import Assessment
 from clusters.kube.observation import Cursor, Observation
 from clusters.models import Cluster
@@ -21,6 +22,7 @@ from clusters.recording.ledgers import record_outage
 from clusters.recording.nodes import record_nodes
 from clusters.recording.pairs import quick_to_review, review_agents
 from clusters.recording.policy import policy_for
+from clusters.recording.requirements import follow_renames, record_standings
 from clusters.recording.states import record_states
 
 # Recording is all computation, so threads gain nothing by overlapping; and on SQLite, each would hold
@@ -121,7 +123,10 @@ def _judge(
     states = {row.pk: verdict.nodes for row, verdict in zip(rows, assessment.daemonsets, strict=True)}
     record_states(cluster, states, node_ids, at)
     daemonset_ids = {row.subject: row.pk for row in rows}
-    record_findings(cluster, assessment.findings, daemonset_ids, judged_at)
+    if policy.required:
+        follow_renames(cluster)
+    found = (*assessment.findings, *record_standings(cluster, policy, observation, assessment))
+    record_findings(cluster, found, daemonset_ids, judged_at, Endings(observation, assessment, policy))
     record_fleet(cluster, observation, assessment, policy, daemonset_ids, judged_at)
     store.save(cluster, observation, cursor, assessment.memory, stored)
     return assessment

@@ -24,7 +24,7 @@ def test_a_finding_shows_its_cause_nodes_and_fix(viewer_client, stall):
     response = viewer_client.get(f"/findings/{stall.pk}/")
 
     assert stall.message in text_of(response)
-    assert "<code>kubectl describe node aks-general-4</code>" in response.text
+    assert f"<code>kubectl describe node aks-general-4 --context {stall.cluster}</code>" in response.text
     [(node, _)] = viewer_client.get("/nodes/", {"finding": stall.pk}).context["rows"]
     assert node.name == "aks-general-4"
 
