@@ -16,6 +16,8 @@ from dashboard.processes.supervisor import die_with_supervisor
 
 # These load neither the settings nor the models, so they need no data folder and write no file.
 STANDALONE_COMMANDS = ("push",)
+# These do the same when they are given one of these flags.
+STANDALONE_FLAGS = {"preview": ("--server", "--kubeconfig")}
 
 
 class Utility(ManagementUtility):
@@ -42,7 +44,7 @@ def main() -> None:
     try:
         if sys.argv[1:] in (["--version"], ["version"]):
             print(__version__)
-        elif sys.argv[1:] and sys.argv[1] in STANDALONE_COMMANDS:
+        elif sys.argv[1:] and _is_standalone(*sys.argv[1:]):
             settings.configure()
             load_command_class("clusters", sys.argv[1]).run_from_argv(["everynode", *sys.argv[1:]])
         else:
@@ -58,6 +60,11 @@ def main() -> None:
         # The reader, such as `head`, has had enough. Python would fail again, flushing at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
+
+
+def _is_standalone(command: str, *arguments: str) -> bool:
+    flags = {argument.partition("=")[0] for argument in arguments}
+    return command in STANDALONE_COMMANDS or not flags.isdisjoint(STANDALONE_FLAGS.get(command, ()))
 
 
 def _explain(error: DatabaseError) -> str:

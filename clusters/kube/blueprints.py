@@ -35,6 +35,11 @@ def blueprint_of(spec: wire.TemplateSpec) -> Blueprint | None:
     return Blueprint(tuple(each.name for each in containers), tuple(settings[:SETTINGS_KEPT]), probes)
 
 
+def marks_of(metadata: wire.TemplateMeta) -> dict[str, int]:
+    marks = sorted((metadata.annotations | metadata.labels).items())
+    return {key: _checksum(value) for key, value in marks[:SETTINGS_KEPT]}
+
+
 def _pod_settings(spec: wire.TemplateSpec) -> Iterator[Setting]:
     values = {
         "hostNetwork": "true" if spec.host_network else "",
@@ -69,7 +74,11 @@ def _container_settings(container: wire.TemplateContainer, volumes: Mapping[str,
     if container.command or container.args:
         hidden["command line"] = [str(word) for word in (*container.command, *container.args)]
     for name, secret in hidden.items():
-        yield Setting(container.name, name, checksum=zlib.crc32(ascii(secret).encode()) % 256)
+        yield Setting(container.name, name, checksum=_checksum(secret))
+
+
+def _checksum(secret: object) -> int:
+    return zlib.crc32(ascii(secret).encode()) % 256
 
 
 def _variable(variable: wire.Json) -> object:

@@ -206,6 +206,8 @@ class DaemonSet(Value, frozen=True):
     breaches: tuple[Breach, ...] = ()
     # The labels of its selector, which cannot be changed.
     match_labels: dict[str, str] = {}
+    # One byte of a checksum for each label and annotation of the template: enough to notice a rollout.
+    template_marks: dict[str, int] = {}
     blueprint: Blueprint | None = None
     # What its standard labels call the software.
     app: str = ""

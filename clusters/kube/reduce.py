@@ -7,7 +7,7 @@ from sys import intern
 import msgspec
 
 from clusters.kube import wire
-from clusters.kube.blueprints import blueprint_of
+from clusters.kube.blueprints import blueprint_of, marks_of
 from clusters.kube.bounds import CONDITIONS_KEPT, TEXT_LIMIT, as_name, bounded, seconds
 from clusters.kube.claims import claim_of, container_resources
 from clusters.kube.logs.termination import reduce_termination
@@ -130,6 +130,7 @@ def daemonset(source: wire.DaemonSet, api_version: str) -> DaemonSet:
         breaches=breaches_of(spec.template),
         blueprint=blueprint_of(template),
         match_labels=spec.selector.match_labels,
+        template_marks=marks_of(spec.template.metadata),
         app=_app(spec.selector.match_labels | spec.template.metadata.labels | meta.labels),
         container_names=tuple(container.name for container in template.containers or ()),
         default_container=spec.template.metadata.annotations.get(_DEFAULT_CONTAINER, ""),
