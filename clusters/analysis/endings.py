@@ -36,6 +36,10 @@ class Ending(NamedTuple):
 
 
 _RECOVERED = Ending(Outcome.RECOVERED, "Seen to be well again.")
+_NO_LONGER_AHEAD = Ending(
+    Outcome.WITHDRAWN,
+    "The cluster is no longer moving towards that pair, or the pair no longer counts as bad.",
+)
 _NODES_GONE = Ending(Outcome.DELETED, "The nodes that it affected were deleted from the cluster.")
 
 
@@ -106,6 +110,8 @@ class Endings:
     def _of_daemonset(self, finding: Finding, verdict: DaemonSetVerdict) -> Ending:
         if verdict.health is Health.UNKNOWN:
             return _unconfirmed(verdict.summary)
+        if finding.code is Code.BAD_PAIR_AHEAD:
+            return self._continued(finding, [finding.subject]) or _NO_LONGER_AHEAD
         if finding.code not in HEALTH_CODES and (ending := self._continued(finding, [finding.subject])):
             return ending
         present = [name for name in finding.nodes if name in verdict.nodes]

@@ -22,9 +22,7 @@ class RequiredAgent(Value, frozen=True):
     # In kubectl's -l syntax. Empty is every node.
     node_selector: str = ""
     waivers: tuple[Waiver, ...] = ()
-    # Of the stored requirement. It outlasts a change of name.
-    id: int = 0
-    # What its record of coverage is kept under, whatever it is renamed to.
+    # What its findings and its record of coverage are kept under, whatever it is renamed to.
     requirement_id: int | None = None
 
 

@@ -30,7 +30,9 @@ def record_findings(
     rows = {_key(row): row for row in cluster.findings.open().exclude(code=Code.CLUSTER_UNREACHABLE)}
     unseen = {key for key, row in rows.items() if endings and endings.unseen(_as_judged(row))}
     told_of = {name for key in unseen for name in rows[key].requirements}
-    requirement_ids = {agent.name: agent.id for agent in endings.policy.required} if endings else {}
+    requirement_ids = (
+        {agent.name: agent.requirement_id for agent in endings.policy.required} if endings else {}
+    )
     absent, opened = dict(rows), []
     for finding in found:
         key = _key(finding)
@@ -69,12 +71,12 @@ def _as_judged(row: Finding) -> verdicts.Finding:
 
 
 def _links(
-    finding: verdicts.Finding, daemonset_ids: Mapping[str, int], requirement_ids: Mapping[str, int]
+    finding: verdicts.Finding, daemonset_ids: Mapping[str, int], requirement_ids: Mapping[str, int | None]
 ) -> dict[str, int | None]:
     if finding.subject_kind is SubjectKind.DAEMONSET:
         return {"daemonset_id": daemonset_ids[finding.subject]}
     if finding.subject_kind in (SubjectKind.REQUIREMENT, SubjectKind.WAIVER):
-        return {"requirement_id": requirement_ids.get(finding.subject) or None}
+        return {"requirement_id": requirement_ids.get(finding.subject)}
     return {}
 
 

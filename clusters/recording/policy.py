@@ -5,11 +5,17 @@ from django.utils import timezone
 from clusters.analysis.policy import Policy, RequiredAgent, Waiver
 from clusters.models import Cluster, Requirement
 from clusters.recording.declared import declared_pools
+from clusters.recording.pairs import pairs_for
 
 
 def policy_for(cluster: Cluster) -> Policy:
     return Policy(
-        cluster.name, cluster.pool_label, _required_agents(cluster), declared_pools(cluster), cluster.context
+        cluster.name,
+        cluster.pool_label,
+        _required_agents(cluster),
+        declared_pools(cluster),
+        cluster.context,
+        pairs=pairs_for(cluster),
     )
 
 
@@ -20,7 +26,11 @@ def _required_agents(cluster: Cluster) -> tuple[RequiredAgent, ...]:
             requirement.name,
             tuple(requirement.daemonsets),
             requirement.node_selector,
-            tuple(Waiver(each.node_selector) for each in waivers if each.requirement_id == requirement.pk),
+            tuple(
+                Waiver(each.node_selector, each.owner, each.reason, each.expires_at)
+                for each in waivers
+                if each.requirement_id == requirement.pk
+            ),
             requirement.pk,
         )
         for requirement in Requirement.objects.applying_to(cluster)

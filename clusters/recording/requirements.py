@@ -22,7 +22,7 @@ def record_standings(
 ) -> list[verdicts.Finding]:
     """Gives the `requirement-matches-nothing` findings that this cluster is to hold."""
     known = {row.requirement_id: row for row in cluster.standings.all()}
-    rows = [(agent, known.pop(agent.id, None)) for agent in policy.required]
+    rows = [(agent, known.pop(agent.requirement_id, None)) for agent in policy.required]
     if known:
         cluster.standings.filter(requirement__in=known).delete()
     if "nodes" in observation.missing:
@@ -39,7 +39,7 @@ def record_standings(
 
 
 def _write(cluster: Cluster, agent: RequiredAgent, values: dict[str, object]) -> None:
-    cluster.standings.update_or_create(requirement_id=agent.id, defaults=values)
+    cluster.standings.update_or_create(requirement_id=agent.requirement_id, defaults=values)
     if values["matching"]:
         # The cluster that holds the finding may be a dump, which no poll comes to.
         _held_elsewhere(cluster, agent).update(
@@ -58,15 +58,19 @@ def _matching_nothing(cluster: Cluster, unmatched: list[RequiredAgent]) -> Itera
 
 
 def _held_elsewhere(cluster: Cluster, agent: RequiredAgent) -> FindingQuerySet:
-    rows = Finding.objects.open().filter(requirement=agent.id, code=Code.REQUIREMENT_MATCHES_NOTHING)
+    rows = Finding.objects.open().filter(
+        requirement=agent.requirement_id, code=Code.REQUIREMENT_MATCHES_NOTHING
+    )
     return rows.filter(subject_kind=SubjectKind.REQUIREMENT).exclude(cluster=cluster)
 
 
 def _matches_elsewhere(cluster: Cluster, agent: RequiredAgent) -> bool:
-    counted = RequirementStanding.objects.filter(requirement=agent.id, node_selector=agent.node_selector)
+    counted = RequirementStanding.objects.filter(
+        requirement=agent.requirement_id, node_selector=agent.node_selector
+    )
     if counted.filter(matching__gt=0).exists():
         return True
-    scope = Requirement.objects.get(pk=agent.id).chosen_clusters()
+    scope = Requirement.objects.get(pk=agent.requirement_id or 0).chosen_clusters()
     uncounted = scope.exclude(pk=cluster.pk).exclude(pk__in=counted.values("cluster"))
     selector = parse_selector(agent.node_selector)
     labels = Node.objects.current().filter(cluster__in=uncounted).values_list("labels", flat=True)

@@ -6,7 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from clusters.analysis.vocabulary import Severity
-from clusters.models import Cluster
+from clusters.models import Cluster, Finding
 from clusters.models.leases import Leased
 from clusters.models.visibility import VisibleQuerySet
 from dashboard.models.audience import Audience
@@ -107,6 +107,8 @@ class Alert(models.Model):
 
     notification = models.ForeignKey(Notification, models.CASCADE, related_name="alerts")
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+")
+    # Its latest spell. The code and subject below are as the channel was told them.
+    finding = models.ForeignKey(Finding, models.SET_NULL, null=True, related_name="+")
     code = models.CharField(max_length=40)
     subject_kind = models.CharField(max_length=20)
     subject = models.TextField()

@@ -22,6 +22,8 @@ class Delivery(Leased):
         PENDING = "pending"
         SENT = "sent"
         FAILED = "failed"
+        # Not sent on purpose. `error` says why.
+        DROPPED = "dropped"
 
     report = models.ForeignKey(Report, models.CASCADE, null=True, related_name="deliveries")
     notification = models.ForeignKey(Notification, models.CASCADE, null=True, related_name="deliveries")

@@ -13,6 +13,7 @@ from dashboard.models import Delivery, Notification
 from dashboard.reports import archive, mail
 from dashboard.reports.alerts import messages, services
 from dashboard.reports.errors import DeliveryError
+from dashboard.reports.retrying import try_again, why_unwanted
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +30,10 @@ def wait_after(attempts: int) -> timedelta:
 
 
 def _is_due(now: datetime) -> Q:
-    return Q(status=Delivery.Status.PENDING, next_attempt_at__lte=now)
+    """A paused channel's messages wait until it is resumed. A test was asked for, so it goes."""
+    held = Notification.objects.filter(pk=OuterRef("notification"), channel__enabled=False)
+    is_held = Exists(held.exclude(kind=Notification.Kind.TEST))
+    return Q(~is_held, status=Delivery.Status.PENDING, next_attempt_at__lte=now)
 
 
 def due_deliveries(now: datetime) -> QuerySet[Delivery]:
@@ -49,6 +53,9 @@ def attempt(pk: int) -> None:
         if delivery is None:
             return
         rows = Delivery.objects.filter(pk=pk)
+        if reason := why_unwanted(delivery):
+            rows.update(status=Delivery.Status.DROPPED, error=reason)
+            return
         attempts = delivery.attempts + 1
         rows.update(attempts=attempts, attempted_at=timezone.now())
         error = _failure_of(delivery)
@@ -75,9 +82,7 @@ def unsent_counts(user: Person | None = None) -> dict[str, int]:
 
 
 def retry(deliveries: QuerySet[Delivery]) -> int:
-    now = timezone.now()
-    unsent = deliveries.exclude(status=Delivery.Status.SENT)
-    return unsent.update(status=Delivery.Status.PENDING, queued_at=now, next_attempt_at=now)
+    return try_again(deliveries)[0]
 
 
 def _is_last_try(delivery: Delivery) -> bool:

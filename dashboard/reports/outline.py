@@ -7,6 +7,7 @@ from typing import Self
 
 from django.db.models import QuerySet
 
+from clusters.analysis.endings import Outcome
 from clusters.models import Cluster
 
 SEVERITY_TONES = {"critical": "bad", "warning": "warn", "info": "quiet"}
@@ -55,3 +56,8 @@ class Section:
 
     def cut_to(self, length: int) -> Self:
         return replace(self, entries=self.entries[:length], omitted=len(self.entries[length:]))
+
+
+def ending_badge(outcome: str) -> tuple[str, str]:
+    """The word and tone for a finding that is over. Only a recovery is good news."""
+    return ("resolved", "ok") if outcome in ("", Outcome.RECOVERED) else (outcome, "quiet")

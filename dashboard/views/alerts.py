@@ -10,11 +10,11 @@ from clusters.models import Cluster
 from dashboard.access import visible_or_404
 from dashboard.forms.channels import ChannelForm
 from dashboard.models import Channel, Notification
-from dashboard.reports import delivery
 from dashboard.reports.alerts import routing
 from dashboard.roles import Role, requires
 from dashboard.views.audiences import AudiencePages
 from dashboard.views.listing import paginate
+from dashboard.views.retrying import retry_and_tell
 
 _CHANNELS = AudiencePages(
     ChannelForm,
@@ -63,5 +63,5 @@ def test_channel(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Role.OPERATOR, per_cluster=True)
 @require_POST
 def retry_alert(request: HttpRequest, pk: int) -> HttpResponse:
-    delivery.retry(visible_or_404(request, Notification, pk=pk).deliveries.all())
+    retry_and_tell(request, visible_or_404(request, Notification, pk=pk).deliveries.all())
     return redirect("alerts")

@@ -8,12 +8,13 @@ from django.views.decorators.http import require_POST
 from dashboard.access import visible_or_404
 from dashboard.forms.schedules import ScheduleForm
 from dashboard.models import Report, Schedule
-from dashboard.reports import archive, delivery, formats
+from dashboard.reports import archive, formats
 from dashboard.reports.contents import gather
 from dashboard.reports.rendering import html_document
 from dashboard.roles import Role, requires
 from dashboard.views.audiences import AudiencePages
 from dashboard.views.listing import paginate
+from dashboard.views.retrying import retry_and_tell
 
 _SCHEDULES = AudiencePages(ScheduleForm, "schedule", "reports", "Its reports stay in the archive.")
 
@@ -47,7 +48,7 @@ def download(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
 @require_POST
 def retry_report(request: HttpRequest, pk: int) -> HttpResponse:
     row = visible_or_404(request, Report.objects.only("pk"), pk=pk)
-    delivery.retry(row.deliveries.all())
+    retry_and_tell(request, row.deliveries.all())
     return redirect(row)
 
 

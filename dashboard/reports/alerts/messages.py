@@ -13,7 +13,7 @@ from dashboard.models import Alert, Channel, Notification
 from dashboard.reports import mail
 from dashboard.reports.formats import section_lines
 from dashboard.reports.links import link
-from dashboard.reports.outline import SEVERITY_TONES, Entry, Section
+from dashboard.reports.outline import SEVERITY_TONES, Entry, Section, ending_badge
 from dashboard.reports.plain import inert, one_line
 from dashboard.reports.rendering import html_document, render
 
@@ -33,6 +33,8 @@ class Item(msgspec.Struct, frozen=True):
     message: str = ""
     fix: str = ""
     cluster_id: int = 0
+    # In a resolution: an `Outcome`. The message then says how it ended.
+    outcome: str = ""
 
     @property
     def heading(self) -> str:
@@ -49,8 +51,16 @@ def firing(channel: Channel, worst_first: Sequence[Finding], clusters: Mapping[i
 
 
 def resolved(channel: Channel, alerts: Sequence[Alert], clusters: Mapping[int, Cluster]) -> Notification:
-    items = [_item(alert, clusters, link("cluster", alert.cluster_id)) for alert in alerts]
+    items = [_ended(alert, clusters) for alert in alerts]
     return _notification(channel, Notification.Kind.RESOLVED, "Resolved", items)
+
+
+def _ended(alert: Alert, clusters: Mapping[int, Cluster]) -> Item:
+    finding = alert.finding
+    if finding is None:
+        return _item(alert, clusters, link("cluster", alert.cluster_id))
+    item = _item(alert, clusters, link("finding", finding.pk), _shortened(finding.note))
+    return msgspec.structs.replace(item, outcome=finding.outcome)
 
 
 def test(channel: Channel) -> Notification:
@@ -70,7 +80,7 @@ def email_of(notification: Notification) -> EmailMultiAlternatives:
 
 
 def _entry(item: Item, is_over: bool) -> Entry:
-    label, tone = ("resolved", "ok") if is_over else (item.severity, SEVERITY_TONES[item.severity])
+    label, tone = ending_badge(item.outcome) if is_over else (item.severity, SEVERITY_TONES[item.severity])
     return Entry(item.subject, item.url, f"{item.cluster} · {item.code}", item.message, item.fix, label, tone)
 
 

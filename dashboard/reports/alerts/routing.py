@@ -1,7 +1,7 @@
 """Compares what a channel was told with what is open, and queues the difference."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 
 from django.conf import settings
@@ -9,13 +9,13 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from clusters.analysis.vocabulary import Severity
+from clusters.analysis.vocabulary import Code, Severity
 from clusters.models import Cluster, Finding
 from dashboard.models import Alert, Channel, Delivery, Notification
 from dashboard.reports.alerts import messages, rules
+from dashboard.reports.alerts.flapping import count_earlier_spells
+from dashboard.reports.alerts.following import Told, told_to
 from dashboard.reports.alerts.rules import Problem, problem_of
-
-Told = Mapping[Problem, list[Alert]]
 
 
 def evaluate(channel_pk: int) -> None:
@@ -26,10 +26,7 @@ def evaluate(channel_pk: int) -> None:
         since = rules.watched_since(channel, now)
         Channel.objects.filter(pk=channel_pk).update(watched_since=since, watched_until=now)
         clusters = Cluster.objects.in_bulk()
-        told = defaultdict(list)
-        alerts = Alert.objects.filter(notification__channel=channel, cluster__in=clusters)
-        for alert in alerts.order_by("pk"):
-            told[problem_of(alert)].append(alert)
+        told = told_to(channel, clusters)
         if over := _recovered(channel, told, clusters, now):
             _resolve(channel, {problem: told[problem] for problem in over}, clusters)
         news = [
@@ -38,7 +35,9 @@ def evaluate(channel_pk: int) -> None:
             if rules.is_news(row, told.get(problem_of(row), []))
             and not rules.awaits_first_poll(row, clusters[row.cluster_id], now - since)
         ]
-        if due := rules.due_together(news, clusters, timedelta(minutes=channel.hold_minutes), now):
+        hold = timedelta(minutes=channel.hold_minutes)
+        count_earlier_spells(news, hold, now)
+        if due := rules.due_together(news, clusters, hold, now):
             _fire(channel, due, clusters)
 
 
@@ -65,25 +64,40 @@ def _routed(channel: Channel, clusters: Mapping[int, Cluster]) -> list[Finding]:
         cluster__in=channel.chosen_clusters(), severity__in=Severity(channel.min_severity).and_worse()
     )
     if channel.codes:
-        findings = findings.filter(code__in=channel.codes)
-    return list(findings.defer("nodes", "node_times").worst_first())
+        wanted = Q(code__in=channel.codes)
+        if Code.REQUIRED_AGENT_MISSING in channel.codes:
+            wanted |= ~Q(requirements=[])
+        findings = findings.filter(wanted)
+    return list(findings.defer("nodes", "node_times", "absences").worst_first())
 
 
 def _recovered(channel: Channel, told: Told, clusters: Mapping[int, Cluster], now: datetime) -> list[Problem]:
-    if not told:
-        return []
-    still_open = {Problem(*row) for row in Finding.objects.open().values_list(*Problem._fields)}
-    closed = [problem for problem in told if problem not in still_open]
+    closed = [
+        problem
+        for problem, alerts in told.items()
+        if all(alert.finding is None or alert.finding.resolved_at for alert in alerts)
+    ]
     if not closed:
         return []
     recovery = timedelta(minutes=channel.recovery_minutes)
-    ended = _ends_since(now - max(recovery, rules.FLAP_RECOVERY) - rules.FLAP_WINDOW)
-    return [
+    ended = _ends_since(now - max(recovery, rules.FLAP_RECOVERY) - rules.FLAP_WINDOW - rules.SIBLING_WAIT)
+    over = [
         problem
         for problem in closed
         if (seen := rules.known_until(clusters[problem.cluster_id], problem.code, now))
         and rules.has_recovered(ended.get(problem, []), recovery, seen)
     ]
+    if channel.tracks_incidents:
+        return over
+    # What fired in one message resolves in one, unless the rest is long in coming.
+    unfinished = _messages(told, told.keys() - set(over))
+    impatient = [each for each in over if rules.has_waited_for_siblings(ended.get(each, []), recovery, now)]
+    waiting = unfinished - _messages(told, impatient)
+    return [problem for problem in over if waiting.isdisjoint(_messages(told, [problem]))]
+
+
+def _messages(told: Told, problems: Iterable[Problem]) -> set[int]:
+    return {alert.notification_id for problem in problems for alert in told[problem]}
 
 
 def _ends_since(start: datetime) -> dict[Problem, list[datetime]]:
@@ -99,7 +113,12 @@ def _fire(channel: Channel, findings: list[Finding], clusters: Mapping[int, Clus
     notification = messages.firing(channel, findings, clusters)
     notification.save()
     Alert.objects.bulk_create(
-        Alert(notification=notification, severity=finding.severity, **problem_of(finding)._asdict())
+        Alert(
+            notification=notification,
+            finding=finding,
+            severity=finding.severity,
+            **problem_of(finding)._replace(code=finding.code)._asdict(),
+        )
         for finding in findings
     )
     _queue(notification)
@@ -112,7 +131,8 @@ def _resolve(channel: Channel, over: Told, clusters: Mapping[int, Cluster]) -> N
     alerts = [alert for told in over.values() for alert in told]
     Alert.objects.filter(pk__in=[alert.pk for alert in alerts]).delete()
     finished = Notification.objects.filter(pk__in={alert.notification_id for alert in alerts}, alerts=None)
-    notification = messages.resolved(channel, [told[-1] for told in over.values()], clusters)
+    as_told = {problem_of(alert): alert for alert in alerts}
+    notification = messages.resolved(channel, list(as_told.values()), clusters)
     notification.closes = [str(incident) for incident in finished.values_list("incident", flat=True)]
     notification.save()
     # An incident stays open until the last of its findings is over.

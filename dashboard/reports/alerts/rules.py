@@ -4,7 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from clusters.analysis.vocabulary import Code, Severity
+from clusters.analysis.persistence import FLAP_GAP
+from clusters.analysis.persistence import FLAP_SPELLS as FLAP_SPELLS
+from clusters.analysis.vocabulary import Code, Severity, same_problem
 from clusters.models import Cluster, Finding
 from dashboard.models import Alert, Channel
 
@@ -14,8 +16,9 @@ GROUP_WINDOW = timedelta(minutes=1)
 DOWNTIME = timedelta(seconds=90)
 CATCH_UP = timedelta(minutes=1)
 FLAP_WINDOW = timedelta(hours=1)
-FLAP_SPELLS = 3
-FLAP_RECOVERY = timedelta(minutes=30)
+FLAP_RECOVERY = FLAP_GAP
+# How long a resolution waits for the other findings of its message.
+SIBLING_WAIT = timedelta(minutes=30)
 
 
 class Problem(NamedTuple):
@@ -28,7 +31,7 @@ class Problem(NamedTuple):
 
 
 def problem_of(row: Finding | Alert) -> Problem:
-    return Problem(row.cluster_id, row.code, row.subject_kind, row.subject)
+    return Problem(row.cluster_id, same_problem(row.code)[0], row.subject_kind, row.subject)
 
 
 def known_until(cluster: Cluster, code: str, now: datetime) -> datetime | None:
@@ -61,6 +64,7 @@ def due_together(
     holding: list[Finding] = []
     for finding in findings:
         if seen := known_until(clusters[finding.cluster_id], finding.code, now):
+            seen = finding.unconfirmed_since or seen
             (due if not hold or seen - finding.persisting_since >= hold else holding).append(finding)
     if not due:
         return []
@@ -71,10 +75,17 @@ def due_together(
 
 
 def has_recovered(ended: Sequence[datetime], recovery: timedelta, seen: datetime) -> bool:
-    """`ended` is when each spell of a problem ended. One that keeps coming back must stay away longer."""
-    if not ended:
-        return True
-    last = max(ended)
-    if sum(last - moment <= FLAP_WINDOW for moment in ended) >= FLAP_SPELLS:
-        recovery = max(recovery, FLAP_RECOVERY)
-    return not recovery or seen - last >= recovery
+    """`ended` is when each spell of a problem ended."""
+    away = _time_away_needed(ended, recovery)
+    return not ended or not away or seen - max(ended) >= away
+
+
+def has_waited_for_siblings(ended: Sequence[datetime], recovery: timedelta, now: datetime) -> bool:
+    return not ended or now - max(ended) >= _time_away_needed(ended, recovery) + SIBLING_WAIT
+
+
+def _time_away_needed(ended: Sequence[datetime], recovery: timedelta) -> timedelta:
+    """One that keeps coming back must stay away longer."""
+    last = max(ended, default=None)
+    is_flapping = last and sum(last - moment <= FLAP_WINDOW for moment in ended) >= FLAP_SPELLS
+    return max(recovery, FLAP_RECOVERY) if is_flapping else recovery
