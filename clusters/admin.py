@@ -13,11 +13,12 @@ from clusters.models import Cluster, DaemonSetSnapshot, NodeSnapshot
 from clusters.recording.recorder import rejudge
 
 
-@admin.register(Cluster)
 class ClusterAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    """dashboard.admin registers it, with the form that the settings page uses."""
+
     readonly_fields = ("source", "server", "server_version", "node_count", "observed_at", "data")
     fieldsets = [
-        (None, {"fields": ["name", "pool_label", "allow_changes", "require_approval"]}),
+        (None, {"fields": ["name", "labels", "pool_label", "allow_changes", "require_approval", "version"]}),
         ("Connection", {"fields": readonly_fields}),
     ]
     list_display = ["name", "source", "server_version", "node_count", "observed_at", "data", "allow_changes"]
@@ -31,9 +32,8 @@ class ClusterAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return redirect("connect")
 
     def save_model(self, request: HttpRequest, obj: Cluster, form: Any, change: bool) -> None:
-        # Saving the whole row would undo what a poll has written since it was read.
-        obj.save(update_fields=form.changed_data)
-        if "pool_label" in form.changed_data:
+        form.save()
+        if form.changes_verdicts:
             # Afterwards, as the recorder must take its own lock before the database's.
             transaction.on_commit(lambda: rejudge(obj))
 

@@ -6,18 +6,29 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
+from clusters.admin import ClusterAdmin
 from clusters.analysis.wording import count
+from clusters.models import Cluster
 from dashboard.forms.channels import ChannelForm
+from dashboard.forms.cluster_settings import ClusterSettingsForm
 from dashboard.forms.schedules import ScheduleForm
 from dashboard.models import Channel, Schedule
 from dashboard.reports import archive
 from dashboard.reports.alerts import routing
 
 
+class ClusterAdminForm(ClusterSettingsForm):
+    def leave_out_what_does_not_apply(self) -> None:
+        """The admin site lays out the same fields for every cluster."""
+
+
+admin.site.register(Cluster, ClusterAdmin, form=ClusterAdminForm)
+
+
 @admin.register(Schedule)
 class ScheduleAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     form = ScheduleForm
-    list_display = ["name", "timing", "time_zone", "enabled", "next_runs", "preview"]
+    list_display = ["name", "timing", "time_zone", "enabled", "next_runs", "preview", "managed_by_file"]
     list_filter = ["enabled", "frequency"]
     search_fields = ["name", "recipients"]
     actions = ["send_now"]
@@ -39,7 +50,7 @@ class ScheduleAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 @admin.register(Channel)
 class ChannelAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     form = ChannelForm
-    list_display = ["name", "kind", "service", "min_severity", "hold_minutes", "enabled"]
+    list_display = ["name", "kind", "service", "min_severity", "hold_minutes", "enabled", "managed_by_file"]
     list_filter = ["enabled", "kind"]
     search_fields = ["name", "recipients"]
     actions = ["test"]

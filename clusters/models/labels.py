@@ -1,4 +1,4 @@
-"""Validators for a cluster's labels and for selectors."""
+"""Reads and validates a cluster's labels, and validates selectors."""
 
 from django.core.exceptions import ValidationError
 
@@ -13,6 +13,22 @@ def validate_selector(text: str) -> None:
         parse_selector(text)
     except InputError as error:
         raise ValidationError(str(error)) from None
+
+
+def parse_labels(text: str) -> dict[str, str]:
+    """From key=value pairs, with commas or spaces between them."""
+    labels: dict[str, str] = {}
+    for pair in text.replace(",", " ").split():
+        key, equals, value = pair.partition("=")
+        if not equals or not key:
+            raise InputError(f"“{pair}” is not a label. Write key=value, with no space around the sign.")
+        if labels.setdefault(key, value) != value:
+            raise InputError(f"The label “{key}” is given two values.")
+    try:
+        validate_labels(labels)
+    except ValidationError as error:
+        raise InputError(error.messages[0]) from None
+    return labels
 
 
 def validate_labels(labels: object) -> None:

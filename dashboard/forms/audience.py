@@ -3,18 +3,14 @@
 from django import forms
 from django.db import models
 
-AUDIENCE_WIDGETS = {
-    "clusters": forms.CheckboxSelectMultiple,
-    "recipients": forms.Textarea(attrs={"rows": 2}),
-}
+from dashboard.forms.clusters import CHOICE_WIDGETS
+from dashboard.forms.clusters import require_clusters as require_clusters
+from dashboard.forms.versioned import VersionedForm
+
+AUDIENCE_WIDGETS = {**CHOICE_WIDGETS, "recipients": forms.Textarea(attrs={"rows": 2})}
 
 
-def require_clusters(form: forms.BaseForm) -> None:
-    if not form.cleaned_data.get("all_clusters") and not form.cleaned_data.get("clusters"):
-        form.add_error("all_clusters", "Choose all clusters, or at least one.")
-
-
-class AudienceForm(forms.ModelForm):  # type: ignore[type-arg]
+class AudienceForm(VersionedForm):
     class Meta:
         model: type[models.Model]
 

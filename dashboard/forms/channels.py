@@ -4,6 +4,10 @@ from clusters.analysis.vocabulary import Code
 from clusters.errors import InputError
 from clusters.secrets import seal
 from dashboard.forms.audience import AUDIENCE_WIDGETS, AudienceForm
+from dashboard.forms.clusters import (
+    CHOICE_FIELDS,
+    CHOICE_LABELS,
+)
 from dashboard.models import Channel
 from dashboard.models.audience import addresses_in
 from dashboard.reports.alerts.services import service_name
@@ -29,9 +33,10 @@ class ChannelForm(AudienceForm):
     class Meta:
         model = Channel
         fields = [
-            *("name", "kind", "recipients", "url", "all_clusters", "clusters", "min_severity", "codes"),
+            *("name", "kind", "recipients", "url", *CHOICE_FIELDS, "min_severity", "codes"),
             *("hold_minutes", "recovery_minutes", "enabled"),
         ]
+        labels = CHOICE_LABELS
         widgets = AUDIENCE_WIDGETS
 
     def clean(self) -> None:

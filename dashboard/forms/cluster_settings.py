@@ -1,17 +1,38 @@
 from typing import Any
 
-from django import forms
-
 from clusters.models import Cluster
+from dashboard.forms.clusters import (
+    LabelsField,
+)
+from dashboard.forms.versioned import VersionedForm
 
 
-class ClusterSettingsForm(forms.ModelForm):  # type: ignore[type-arg]
+class ClusterSettingsForm(VersionedForm):
+    labels = LabelsField()
+
     class Meta:
         model = Cluster
-        fields = ["allow_changes", "require_approval", "pool_label"]
+        fields = ["labels", "allow_changes", "require_approval", "pool_label"]
         labels = {"require_approval": "Require a second approver"}
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, may_label: bool = True, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        if not may_label:
+            self.fields["labels"].disabled = True
+            self.fields["labels"].help_text = "Labels decide who has access, so only a fleet admin sets them."
+            self.initial["labels"] = self.fields["labels"].prepare_value(self.instance.labels)
+        self.leave_out_what_does_not_apply()
+
+    def leave_out_what_does_not_apply(self) -> None:
         if not self.instance.is_writable:
             del self.fields["allow_changes"], self.fields["require_approval"]
+
+    def save(self, commit: bool = True) -> Any:
+        """Writes only the fields that changed, since a poll may have written the others meanwhile."""
+        if commit:
+            self.instance.save(update_fields=set(self.changed_data) - {"version"})
+        return super().save(commit=False)
+
+    @property
+    def changes_verdicts(self) -> bool:
+        return bool({"labels", "pool_label"} & set(self.changed_data))

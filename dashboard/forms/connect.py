@@ -101,3 +101,30 @@ class ContextForm(forms.Form):
             self.name_is_taken = True
             if not self.cleaned_data["replace"]:
                 self.add_error("name", f"{difference} Choose another name, or replace it.")
+
+
+def context_forms(data: Any, offers: list[Offer], renewed: Cluster | None) -> list[ContextForm]:
+    """One for each usable context. With `renewed`, whichever is ticked updates that cluster."""
+    usable = [(offer.context, offer.connection) for offer in offers if offer.connection]
+    found = [ContextForm(data, number, *each, chosen=len(usable) == 1) for number, each in enumerate(usable)]
+    if renewed is None:
+        _suggest_known_names(found)
+        return found
+    for form in found:
+        form.initial["name"] = renewed.name
+        form.fields["name"].disabled = True
+    if fitting := [form for form in found if not differs(renewed, form.connection)]:
+        fitting[0].initial["chosen"] = True
+    return found
+
+
+def _suggest_known_names(found: list[ContextForm]) -> None:
+    """A cluster that is known under another name than its context's would otherwise be added twice."""
+    taken = {form.initial["name"] for form in found}
+    known = list(Cluster.objects.filter(server__in={form.connection.server for form in found}))
+    for form in found:
+        names = [cluster.name for cluster in known if not differs(cluster, form.connection)]
+        if names and taken.isdisjoint(names):
+            form.initial["name"] = names[0]
+            form.fields["name"].help_text = "This cluster is already connected, and gets new credentials."
+            taken.add(names[0])

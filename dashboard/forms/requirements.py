@@ -6,7 +6,13 @@ from django.http import QueryDict
 from clusters.models import Requirement, Waiver
 from clusters.models.cluster import ClusterQuerySet
 from clusters.models.grants import Person, Role
+from dashboard.forms.clusters import (
+    CHOICE_FIELDS,
+    CHOICE_LABELS,
+    CHOICE_WIDGETS,
+)
 from dashboard.forms.expiry import expiry_field
+from dashboard.forms.versioned import VersionedForm
 
 
 class SubjectsField(forms.CharField):
@@ -19,7 +25,7 @@ class SubjectsField(forms.CharField):
         return list(dict.fromkeys(super().clean(value).replace(",", " ").split()))
 
 
-class RequirementForm(forms.ModelForm):  # type: ignore[type-arg]
+class RequirementForm(VersionedForm):
     daemonsets = SubjectsField(
         label="DaemonSets",
         max_length=4000,
@@ -29,18 +35,19 @@ class RequirementForm(forms.ModelForm):  # type: ignore[type-arg]
 
     class Meta:
         model = Requirement
-        fields = ["name", "daemonsets", "node_selector", "all_clusters", "clusters"]
-        labels = {"all_clusters": "In every cluster, including those added later", "clusters": "Or only in"}
+        fields = ["name", "daemonsets", "node_selector", *CHOICE_FIELDS]
+        labels = {"all_clusters": "In every cluster, including those added later", **CHOICE_LABELS}
         widgets = {
             "node_selector": forms.TextInput({"placeholder": "kubernetes.io/os=linux"}),
-            "clusters": forms.SelectMultiple({"size": 6}),
+            **CHOICE_WIDGETS,
         }
 
     def clean(self) -> None:
         super().clean()
-        everywhere, chosen = self.cleaned_data.get("all_clusters"), self.cleaned_data.get("clusters")
-        if bool(everywhere) == bool(chosen) and "clusters" not in self.errors:
-            self.add_error("clusters", "Either tick “In every cluster” or choose clusters here.")
+        everywhere, selector, listed = map(self.cleaned_data.get, CHOICE_FIELDS)
+        if bool(everywhere) == bool(selector or listed) and not self.errors.keys() & CHOICE_FIELDS:
+            place = "cluster_selector" if selector else "clusters"
+            self.add_error(place, "Either tick “In every cluster” or choose clusters here.")
 
 
 class WaiverForm(forms.ModelForm):  # type: ignore[type-arg]

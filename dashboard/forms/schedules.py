@@ -6,6 +6,10 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from dashboard.forms.audience import AUDIENCE_WIDGETS, AudienceForm
+from dashboard.forms.clusters import (
+    CHOICE_FIELDS,
+    CHOICE_LABELS,
+)
 from dashboard.models import Schedule
 from dashboard.viewer import known_zones
 
@@ -28,8 +32,9 @@ class ScheduleForm(AudienceForm):
         model = Schedule
         fields = [
             *("name", "frequency", "weekday", "time_of_day", "cron", "time_zone"),
-            *("all_clusters", "clusters", "recipients", "enabled"),
+            *(*CHOICE_FIELDS, "recipients", "enabled"),
         ]
+        labels = CHOICE_LABELS
         widgets = {**AUDIENCE_WIDGETS, "time_of_day": forms.TimeInput({"type": "time"}, "%H:%M")}
         help_texts = {
             "recipients": "Email addresses, separated by commas or lines. With none, it is only archived."

@@ -15,6 +15,8 @@ from dashboard.audit.fields import audited_fields
 class VersionedForm(forms.ModelForm):  # type: ignore[type-arg]
     """Save it with `save_if_valid`. The admin site has a transaction of its own."""
 
+    MANAGED_NOTE = "The configuration file manages this. The next “everynode apply” undoes edits made here."
+
     # Not required: a script that posts its own fields has no old page to be misled by.
     version = forms.CharField(widget=forms.HiddenInput, required=False)
 

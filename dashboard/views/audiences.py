@@ -9,6 +9,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from dashboard.forms.audience import AudienceForm
 from dashboard.forms.posting import posted
+from dashboard.forms.versioned import save_if_valid
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class AudiencePages:
     def edit(self, request: HttpRequest, pk: int | None, **defaults: object) -> HttpResponse:
         row = None if pk is None else self.find(request, pk)
         form = self.form_class(posted(request), instance=row, initial={} if row else defaults)
-        if form.is_valid():
-            messages.success(request, f"Saved “{form.save()}”.")
+        if save_if_valid(form):
+            messages.success(request, f"Saved “{form.instance}”.")
             return redirect(self.listing)
         return render(request, "reports/audience_form.html", {"form": form, "pages": self})
 

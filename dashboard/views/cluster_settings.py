@@ -11,19 +11,20 @@ from clusters.recording.recorder import rejudge
 from dashboard.access import visible_or_404
 from dashboard.forms.cluster_settings import ClusterSettingsForm
 from dashboard.forms.posting import posted
-from dashboard.roles import Role, requires
+from dashboard.forms.versioned import save_if_valid
+from dashboard.roles import Role, has_role, requires
 from dashboard.views.returning import redirect_back
 
 
 @requires(Role.ADMIN, per_cluster=True)
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
     cluster = visible_or_404(request, Cluster, pk=pk)
-    form = ClusterSettingsForm(posted(request), instance=cluster)
-    if not form.is_valid():
+    form = ClusterSettingsForm(
+        posted(request), instance=cluster, may_label=has_role(request.user, Role.ADMIN)
+    )
+    if not save_if_valid(form):
         return render(request, "connect/settings.html", {"cluster": cluster, "form": form})
-    # Only these fields: a poll may have written the others since they were read.
-    cluster.save(update_fields=form.changed_data)
-    if "pool_label" in form.changed_data:
+    if form.changes_verdicts:
         rejudge(cluster)
     messages.success(request, "Settings saved.")
     return redirect_back(request.GET.get("next", ""), "cluster_settings", pk)

@@ -1,5 +1,6 @@
 """Connecting a cluster in the browser: give a kubeconfig, pick contexts, test, save."""
 
+import shlex
 from uuid import UUID, uuid4
 
 import msgspec
@@ -10,6 +11,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
+from clusters.analysis.selectors import parse_int64
 from clusters.connecting import connect
 from clusters.errors import ClusterError, InputError
 from clusters.kube.access import check_access
@@ -18,7 +20,8 @@ from clusters.kube.connection import IN_CLUSTER_NAME, in_cluster, runs_in_cluste
 from clusters.kube.kubeconfig import EXPORT_COMMAND
 from clusters.models import Cluster
 from clusters.secrets import LostKeyError, seal, unseal
-from dashboard.forms.connect import ContextForm, KubeconfigForm, Offer
+from dashboard.access import visible_or_404
+from dashboard.forms.connect import ContextForm, KubeconfigForm, Offer, context_forms
 from dashboard.forms.posting import posted
 from dashboard.roles import Role, requires
 
@@ -31,15 +34,24 @@ class Draft(msgspec.Struct):
     id: UUID
     source: str
     offers: list[Offer]
+    # Set if these are new credentials for a known cluster.
+    cluster_id: int | None = None
 
 
 @requires(Role.ADMIN)
 @sensitive_post_parameters()
 def start(request: HttpRequest) -> HttpResponse:
+    renewed = _renewed(request)
     form = KubeconfigForm(request.POST, request.FILES) if request.method == "POST" else KubeconfigForm()
     if form.is_valid():
         return _keep_draft(request, Cluster.Source.UPLOAD, form.cleaned_data["offers"])
-    context = {"form": form, "export_command": EXPORT_COMMAND, "runs_in_cluster": runs_in_cluster()}
+    context = {
+        "form": form,
+        "export_command": EXPORT_COMMAND,
+        "runs_in_cluster": runs_in_cluster(),
+        "renewed": renewed,
+        "quoted_name": shlex.quote(renewed.name) if renewed else "",
+    }
     return render(request, "connect/start.html", context)
 
 
@@ -58,25 +70,40 @@ def choose(request: HttpRequest, draft_id: UUID) -> HttpResponse:
     if (draft := _load_draft(request, draft_id)) is None:
         messages.info(request, "That kubeconfig is no longer held. To connect more clusters, give it again.")
         return redirect("connect")
-    usable = [(offer.context, offer.connection) for offer in draft.offers if offer.connection]
+    renewed = None if draft.cluster_id is None else visible_or_404(request, Cluster, pk=draft.cluster_id)
     data = posted(request)
-    forms = [ContextForm(data, number, *each, chosen=len(usable) == 1) for number, each in enumerate(usable)]
+    forms = context_forms(data, draft.offers, renewed)
     problem, doubtful = "", False
     if data is not None and all(form.is_valid() for form in forms):
         chosen = [form for form in forms if form.cleaned_data["chosen"]]
         try:
-            _check_choice(chosen)
+            _check_choice(chosen, renewed)
             doubtful = data.get("action") != "force" and not _passes_test(chosen)
             if data.get("action") != "test" and not doubtful:
                 return _save(request, chosen, draft.source)
         except InputError as error:
             problem = str(error)
     refused = [offer for offer in draft.offers if offer.refusal]
-    context = {"forms": forms, "refused": refused, "problem": problem, "doubtful": doubtful}
+    context = {
+        "forms": forms,
+        "refused": refused,
+        "problem": problem,
+        "doubtful": doubtful,
+        "renewed": renewed,
+    }
     return render(request, "connect/choose.html", context)
 
 
-def _check_choice(chosen: list[ContextForm]) -> None:
+def _renewed(request: HttpRequest) -> Cluster | None:
+    """The cluster that is being given new credentials, if any."""
+    if "cluster" not in request.GET:
+        return None
+    return visible_or_404(request, Cluster, pk=parse_int64(request.GET["cluster"]))
+
+
+def _check_choice(chosen: list[ContextForm], renewed: Cluster | None) -> None:
+    if renewed and len(chosen) != 1:
+        raise InputError(f"Tick the one context that leads to {renewed}.")
     if not chosen:
         raise InputError("Tick at least one context.")
     if len({form.cleaned_data["name"] for form in chosen}) < len(chosen):
@@ -107,7 +134,8 @@ def _save(request: HttpRequest, chosen: list[ContextForm], source: str) -> HttpR
 
 
 def _keep_draft(request: HttpRequest, source: str, offers: list[Offer]) -> HttpResponse:
-    draft = Draft(uuid4(), source, offers)
+    renewed = _renewed(request)
+    draft = Draft(uuid4(), source, offers, renewed.pk if renewed else None)
     request.session[_SESSION_KEY] = seal(msgspec.json.encode(draft))
     return redirect("connect_contexts", draft.id)
 

@@ -13,6 +13,7 @@ from dashboard.access import ids_with_role, visible_or_404
 from dashboard.displays.requirements import requirement_rows
 from dashboard.forms.posting import posted
 from dashboard.forms.requirements import RequirementForm, WaiverForm, clusters_under
+from dashboard.forms.versioned import save_if_valid
 from dashboard.roles import Role, requires
 from dashboard.views.listing import paginate
 
@@ -41,8 +42,8 @@ def requirement_edit(request: HttpRequest, pk: int | None = None) -> HttpRespons
     before = set(clusters_under(requirement)) if requirement else set()
     suggested = {} if requirement else {name: request.GET.get(name) for name in ("name", "daemonsets")}
     form = RequirementForm(posted(request), instance=requirement, initial=suggested)
-    if form.is_valid():
-        saved = form.save()
+    if save_if_valid(form):
+        saved = form.instance
         return _changed(request, before | set(clusters_under(saved)), f"Saved “{saved}”.")
     return render(request, "requirements/form.html", {"form": form, "pk": pk})
 
