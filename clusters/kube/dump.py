@@ -1,20 +1,27 @@
 """Reads what kubectl wrote, for clusters that cannot be reached."""
 
+import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
 from clusters.errors import InputError
+from clusters.kube import wire
+from clusters.kube.bounds import bounded
 from clusters.kube.claims import Tally, claim_of
-from clusters.kube.files import MEGABYTE, UnreadableError, Upload, read_documents
-from clusters.kube.logs.dumped import LOG_FILE, DumpedLogs
+from clusters.kube.decoding import decode_leniently
+from clusters.kube.dump_files import DumpFiles, is_worth_parsing
+from clusters.kube.dump_files import Note as Note
+from clusters.kube.dump_gaps import Gaps
+from clusters.kube.files import MEGABYTE, UnreadableError, Upload, each_document
+from clusters.kube.logs.dumped import DumpedLogs
 from clusters.kube.logs.reading import read_logs
-from clusters.kube.observation import Claim, Container, Observation
+from clusters.kube.observation import DaemonSet, Observation
 from clusters.kube.resources import DAEMONSETS, NODES, PODS, RESOURCES, Objects, Resource, assemble
 from clusters.kube.wire import without_nul
 
@@ -26,7 +33,7 @@ DUMP_COMMAND = (
 VERSION_COMMAND = "kubectl version -o json > version.json"
 EARLIEST, LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
 
-_SKIPPED_SUFFIXES = (".txt", ".log")
+_CLOCK_ERROR = timedelta(hours=1)
 _BY_KIND = {resource.kind: resource for resource in RESOURCES}
 _TABLE = re.compile(r"(NAMESPACE|NAME|LAST SEEN)\s")
 _TIME = re.compile(rb'":"([0-9]{4}-[0-9][0-9]-[0-9][0-9][^"]{0,30})"')
@@ -41,75 +48,56 @@ _PAST_FIELDS = tuple(
 )
 _INT32 = range(-(2**31), 2**31)
 
-Note = Callable[[str], object]
-
 
 class _Packed(NamedTuple):
     """An object as compact JSON. In a typed list, its kind is known only once the list ends."""
 
     kind: str
     api_version: str
+    namespace: str
     name: str
     has_status: bool
     body: bytes
 
 
 def read_dump(
-    paths: Iterable[Path | str | Upload], as_of: datetime | None = None, note: Note = lambda text: None
+    paths: Iterable[Path | str | Upload],
+    as_of: datetime | None = None,
+    note: Note = lambda text: None,
+    unpacked_limit: int = FILE_LIMIT,
 ) -> Observation:
-    """Reads files, folders and uploads as one observation. `note` hears of anything skipped."""
+    """Reads files, folders, archives and uploads as one observation. `note` hears of anything skipped."""
     if as_of and not EARLIEST < as_of < LATEST:
         raise InputError(f"The dump's time must lie between {EARLIEST.year} and {LATEST.year}.")
-    dump, names = _Dump(), []
+    paths = list(paths)
+    dump, names = _Dump(note), []
     try:
-        for upload in _uploads(paths, note, dump.logs):
+        for upload in DumpFiles(note, dump.logs, unpacked_limit).uploads(paths):
             names.append(upload.name)
             dump.add_file(upload)
     except UnreadableError as error:
         raise _refusal(f"{names[-1]} {error}") from None
     except OSError as error:
-        raise InputError(f"{error.filename or names[-1]} cannot be read: {error.strerror}.") from None
+        raise InputError(
+            f"{error.filename or _name_of(paths[0])} cannot be read: {error.strerror}."
+        ) from None
     if DAEMONSETS not in dump.found and NODES not in dump.found:
-        raise _refusal(f"No DaemonSets or nodes are in {', '.join(names[:5]) or 'that folder'}")
-    if (moment := as_of or dump.newest) is None:
-        raise InputError(f"{names[0]} has no timestamps. Give the time at which it was made (--as-of).")
-    moment = moment.astimezone(UTC)
-    workloads = dump.tally.sums if PODS in dump.found else None
-    observation = assemble(dump.found, moment, moment, dump.server_version, workloads)
-    if not dump.logs:
-        return observation
-    return msgspec.structs.replace(observation, logs=read_logs(dump.logs, observation))
+        lack = f"No DaemonSets or nodes are in {', '.join(names[:5] or map(_name_of, paths))}."
+        raise _refusal(" ".join([lack, *dump.gaps.notes()]).removesuffix("."))
+    for text in dump.gaps.notes():
+        note(text)
+    if (moment := as_of or dump.newest()) is None:
+        note(f"{names[0]} has no timestamps, so it is taken as of now. --as-of gives another time.")
+        moment = datetime.now(UTC)
+    return dump.observation(moment.astimezone(UTC))
+
+
+def _name_of(given: Path | str | Upload) -> str:
+    return given.name if isinstance(given, Upload) else str(given)
 
 
 def _refusal(cause: str) -> InputError:
-    return InputError(f"{cause}. Make a dump with: {DUMP_COMMAND}")
-
-
-def _uploads(paths: Iterable[Path | str | Upload], note: Note, logs: DumpedLogs) -> Iterator[Upload]:
-    for given in paths:
-        if isinstance(given, Upload):
-            yield given
-            continue
-        for path in _files_in(Path(given), note, logs) if Path(given).is_dir() else [Path(given)]:
-            with path.open("rb") as file:
-                yield Upload(str(path), file, path.stat().st_size)
-
-
-def _files_in(folder: Path, note: Note, logs: DumpedLogs) -> list[Path]:
-    files = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
-    if log_files := [path for path in files if path.name == LOG_FILE]:
-        note(f"Found {len(log_files):,} {LOG_FILE} in {folder}. Only a few masked lines of them are kept.")
-    for path in log_files:
-        logs.add_file(path)
-    texts = [path for path in files if path.suffix.lower() in _SKIPPED_SUFFIXES]
-    if skipped := [path for path in texts if path.name != LOG_FILE]:
-        more = f" and {len(skipped) - 1:,} more" if len(skipped) > 1 else ""
-        note(f"Skipped {skipped[0]}{more}: in a folder, other .txt and .log files are not read.")
-    return [path for path in files if path.suffix.lower() not in _SKIPPED_SUFFIXES]
+    return InputError(f"{cause}{'' if cause.endswith('?') else '.'} Make a dump with: {DUMP_COMMAND}")
 
 
 def _pack_if_object(mapping: dict[str, Any]) -> Any:
@@ -119,29 +107,55 @@ def _pack_if_object(mapping: dict[str, Any]) -> Any:
 
 def _pack(mapping: dict[str, Any]) -> _Packed:
     metadata = mapping.get("metadata")
-    name = str(metadata.get("name", "")) if isinstance(metadata, dict) else ""
-    # Packed objects that this one embeds are of no use, and are encoded as plain arrays.
-    body = without_nul(msgspec.json.encode(mapping))
+    metadata = metadata if isinstance(metadata, dict) else {}
+    name, namespace = str(metadata.get("name", "")), str(metadata.get("namespace", ""))
+    try:
+        # Packed objects that this one embeds are of no use, and are encoded as plain arrays.
+        body = msgspec.json.encode(mapping)
+    except UnicodeEncodeError:
+        # It holds a lone surrogate, which only the slower encoder writes as an escape.
+        body = json.dumps(mapping, separators=(",", ":"), default=str).encode()
     kind, api_version = str(mapping.get("kind", "")), str(mapping.get("apiVersion", ""))
-    return _Packed(kind, api_version, name, bool(mapping.get("status")), body)
+    return _Packed(kind, api_version, namespace, name, bool(mapping.get("status")), without_nul(body))
 
 
 class _Dump:
-    def __init__(self) -> None:
+    def __init__(self, note: Note) -> None:
         self.found: dict[Resource, Objects] = {}
         self.server_version = ""
-        self.newest: datetime | None = None
         self.tally = Tally()
         self.logs = DumpedLogs()
+        self.gaps = Gaps()
+        self._note = note
+        self._times: set[datetime] = set()
+        self._newest_creation = EARLIEST
         self._tallied: set[str] = set()
         self._uids: dict[tuple[str, str, str], str] = {}
 
     def add_file(self, upload: Upload) -> None:
+        def sift(data: bytes) -> bytes:
+            if is_worth_parsing(data := self.logs.take_from(data)):
+                return data
+            self._note(f"Skipped {upload.name}: it holds no kind of object that Everynode reads.")
+            return b""
+
         try:
-            for document in read_documents(upload, FILE_LIMIT, _pack_if_object, self.logs.take_from):
+            for document in each_document(upload, FILE_LIMIT, _pack_if_object, sift):
                 self._add(document)
         except (RecursionError, UnicodeError):
             raise UnreadableError("is nested too deeply, or is not valid text") from None
+
+    def newest(self) -> datetime | None:
+        """The API server stamps creations. Other times come from nodes, whose clocks can be far ahead."""
+        horizon = max(datetime.now(UTC), self._newest_creation) + _CLOCK_ERROR
+        return max((moment for moment in self._times if moment <= horizon), default=None)
+
+    def observation(self, moment: datetime) -> Observation:
+        workloads = self.tally.sums if PODS in self.found else None
+        observation = assemble(self.found, moment, moment, self.server_version, workloads)
+        if not self.logs:
+            return observation
+        return msgspec.structs.replace(observation, logs=read_logs(self.logs, observation))
 
     def _add(self, value: Any, kind: str = "", api_version: str = "") -> None:
         """`kind` and `api_version` are those of the list that holds the value."""
@@ -186,17 +200,20 @@ class _Dump:
         if not kind:
             raise UnreadableError(f"is cut off, or does not say what kind of object “{packed.name}” is")
         if (resource := _resource_for(kind, api_version)) is None:
+            self.gaps.skip(kind, api_version, packed.namespace, packed.name)
             return
         if not packed.name or (resource in (NODES, DAEMONSETS) and not packed.has_status):
             lack = f"{kind} “{packed.name}” has no status" if packed.name else f"a {kind} has no name"
             raise UnreadableError(f"is cut off, or is a manifest rather than a dump: {lack}")
         try:
-            source = msgspec.json.decode(packed.body, type=resource.wire_type, strict=False)
+            source = decode_leniently(packed.body, resource.wire_type, strict=False)
             kept = resource.reduce(source, api_version or resource.api_versions[0])
-            _check_ranges(claim_of(source.spec) if kept is None and resource is PODS else kept)
+            kept = _within_range(kept, source if resource is PODS else None)
         except msgspec.DecodeError as error:
             raise UnreadableError(f"has a {kind}, “{packed.name}”, that cannot be read: {error}") from None
-        self._note_times(packed.body)
+        self._note_times(packed.body, source.metadata.creation_timestamp)
+        if packed.namespace and resource in (DAEMONSETS, PODS):
+            self.gaps.namespaces.add(packed.namespace)
         objects = self.found.setdefault(resource, {})
         if kept is not None:
             objects[kept.uid] = kept
@@ -210,12 +227,14 @@ class _Dump:
         if self._uids.setdefault((kind, namespace, name), uid) != uid:
             raise UnreadableError(f"holds a second {kind} “{name}”, from another cluster or another time")
 
-    def _note_times(self, body: bytes) -> None:
+    def _note_times(self, body: bytes, created_at: datetime | None) -> None:
+        if created_at and created_at.tzinfo and self._newest_creation < created_at < LATEST:
+            self._newest_creation = created_at
         for text in {m[1] for m in _TIME.finditer(body) if body.endswith(_PAST_FIELDS, 0, m.start())}:
             with suppress(ValueError):
                 moment = datetime.fromisoformat(text.decode())
-                if moment.tzinfo and (self.newest or EARLIEST) < moment < LATEST:
-                    self.newest = moment.astimezone(UTC)
+                if moment.tzinfo and EARLIEST < moment < LATEST:
+                    self._times.add(moment)
 
 
 def _resource_for(kind: str, api_version: str) -> Resource | None:
@@ -226,20 +245,14 @@ def _resource_for(kind: str, api_version: str) -> Resource | None:
     return None
 
 
-def _check_ranges(value: object) -> None:
-    """An API server vouches for these; a file does not, and they would overflow later."""
-    # Their amounts of memory are bounded as they are parsed, and are larger than 32 bits.
-    if isinstance(value, Claim):
-        value = (value.priority, value.host_ports)
-    elif isinstance(value, Container):
-        value = msgspec.structs.replace(value, memory_limit=None)
-    if isinstance(value, msgspec.Struct):
-        value = msgspec.structs.astuple(value)
-    if isinstance(value, tuple):
-        for part in value:
-            if part and not isinstance(part, str):
-                _check_ranges(part)
-    elif isinstance(value, datetime) and not (value.tzinfo and EARLIEST <= value < LATEST):
-        raise msgspec.ValidationError(f"the time {value.isoformat()} has no time zone or is out of range")
-    elif isinstance(value, int) and value not in _INT32:
+def _within_range(kept: Any, pod: wire.Pod | None) -> Any:
+    """An API server vouches for these numbers; a file does not, and they would overflow later."""
+    numbers = []
+    if isinstance(kept, DaemonSet):
+        status = msgspec.structs.replace(kept.status, observed_generation=0)
+        numbers = [each for each in msgspec.structs.astuple(status) if isinstance(each, int)]
+    elif pod:
+        numbers = [pod.spec.priority, *(port.port for port in claim_of(pod.spec).host_ports)]
+    if any(number not in _INT32 for number in numbers):
         raise msgspec.ValidationError("a number in it is out of range")
+    return kept and bounded(kept)

@@ -40,14 +40,23 @@ def read_documents(
 
     `sift` first takes out whatever else the file holds, which may be all of it.
     """
+    return list(each_document(upload, limit, shrink, sift))
+
+
+def each_document(
+    upload: Upload, limit: int, shrink: Shrink = dict, sift: Callable[[bytes], bytes] | None = None
+) -> Iterator[Any]:
+    """As `read_documents`, but YAML is parsed only as far as the caller goes."""
     # A pipe has no size, so the read is bounded too.
     if upload.size > limit or len(data := upload.file.read((upload.size or limit) + 1)) > limit:
         raise UnreadableError(f"is larger than the limit of {limit // MEGABYTE:,} MB")
     if sift and data.strip() and not (data := sift(data)).strip():
-        return []
-    if not (documents := [each for each in _parse(data, shrink) if each is not None]):
+        return
+    documents = (each for each in _parse(data, shrink) if each is not None)
+    if (first := next(documents, None)) is None:
         raise UnreadableError("is empty")
-    return documents
+    yield first
+    yield from documents
 
 
 def _without_nulls(mapping: dict[str, Any]) -> dict[str, Any]:
@@ -56,14 +65,14 @@ def _without_nulls(mapping: dict[str, Any]) -> dict[str, Any]:
     return mapping
 
 
-def _parse(data: bytes, shrink: Shrink) -> list[Any]:
+def _parse(data: bytes, shrink: Shrink) -> Iterator[Any]:
     def finish(mapping: dict[str, Any]) -> Any:
         return shrink(_without_nulls(mapping))
 
     # No message quotes the file, which may hold credentials.
     try:
         documents: list[Any] | None = json.loads(data, cls=_JsonSequence, object_hook=finish)
-        return list(_YamlBuilder(shrink).documents(data)) if documents is None else documents
+        yield from _YamlBuilder(shrink).documents(data) if documents is None else documents
     except json.JSONDecodeError as error:
         if error.msg.startswith("Unterminated") or "\n" not in error.doc[error.pos :].rstrip():
             raise UnreadableError(f"is cut off: its JSON breaks off at line {error.lineno:,}") from None
