@@ -7,9 +7,14 @@ from django.db import DatabaseError, connection
 from django.db.models import Q
 from django.utils import timezone
 
+from clusters.connecting import open_api
 from clusters.errors import ClusterError, InputError
+from clusters.kube.contacts import Contacts
+from clusters.kube.observation import Cursor, Observation
 from clusters.models import Cluster
+from clusters.models.cluster import freshness
 from clusters.models.leases import unleased
+from clusters.observing import observe
 from clusters.recording import store
 from clusters.recording.recorder import record, record_failure
 
@@ -21,13 +26,11 @@ LONGEST_BACK_OFF = 4
 # The delay of a poll that waited only for the scheduler's tick.
 _ON_TIME = timedelta(seconds=3)
 
+contacts = Contacts()
+
 
 def poll(cluster: Cluster) -> None:
     """Reads, judges and records the cluster now. A failure is recorded, then raised."""
-    # The Kubernetes client is slow to import, and pages that only ask for a poll do not need it.
-    from clusters.connecting import open_api
-    from clusters.observing import observe
-
     if cluster.is_pushed:
         raise InputError(f"{cluster.name} is pushed, so it is not polled. Its pusher sends each change.")
     if not cluster.is_polled:
@@ -36,15 +39,29 @@ def poll(cluster: Cluster) -> None:
     try:
         stored = store.load(cluster)
         _release_database()
-        with open_api(cluster) as api:
-            observation, cursor = observe(api, stored.observation, stored.cursor, cluster.read_logs)
-        record(cluster, observation, cursor)
+        observation, cursor = (_observe_in_contact if contacts.are_kept else _observe)(cluster, stored)
+        record(cluster, observation, cursor, stored)
     except DatabaseError:
         # Nothing can be recorded, so the data goes stale, which shows.
         raise
     except Exception as error:
         record_failure(cluster, started_at, *_cause(error))
         raise
+
+
+def _observe(cluster: Cluster, stored: store.Stored) -> tuple[Observation, Cursor]:
+    with open_api(cluster) as api:
+        return observe(api, stored.observation, stored.cursor, cluster.read_logs)
+
+
+def _observe_in_contact(cluster: Cluster, stored: store.Stored) -> tuple[Observation, Cursor]:
+    api = open_api(cluster)
+    with contacts.using(cluster.pk, api) as contact:
+        observation, cursor = observe(
+            api, *contact.latest(stored.observation, stored.cursor), cluster.read_logs
+        )
+        contacts.follow(contact, observation, cursor, freshness().total_seconds())
+    return observation, cursor
 
 
 def _cause(error: Exception) -> tuple[str, str]:

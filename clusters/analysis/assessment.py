@@ -1,5 +1,7 @@
 """The one entry point of the analysis: an Observation in, every verdict and finding out."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from clusters.analysis.agent_findings import agent_findings
@@ -10,7 +12,7 @@ from clusters.analysis.memory import remember
 from clusters.analysis.node_findings import node_findings
 from clusters.analysis.policy import Policy
 from clusters.analysis.states import podless_nodes
-from clusters.analysis.verdicts import Assessment, RecentHistory
+from clusters.analysis.verdicts import Assessment, DaemonSetVerdict, RecentHistory
 from clusters.analysis.vocabulary import Code
 from clusters.kube.observation import Observation
 
@@ -27,7 +29,14 @@ def assess(
     """`memory` is that of the assessment of `previous`."""
     index = ClusterIndex(observation, policy, remember(memory, previous, observation), previous)
     agents = [IndexedDaemonSet(daemonset, index) for daemonset in observation.daemonsets]
-    verdicts = tuple(map(judge_or_excuse, agents))
+    return conclude(index, agents, tuple(map(judge_or_excuse, agents)))
+
+
+def conclude(
+    index: ClusterIndex, agents: Sequence[IndexedDaemonSet], verdicts: tuple[DaemonSetVerdict, ...]
+) -> Assessment:
+    """Draws the findings from the verdict on each agent."""
+    memory, observation = index.memory, index.observation
     podless_since = {}
     for agent, verdict in zip(agents, verdicts, strict=True):
         podless_since.update(podless_nodes(agent, verdict.nodes))
@@ -37,7 +46,7 @@ def assess(
         *pair_findings(verdicts, index),
     )
     drifting_since = {
-        finding.subject: memory.drifting_since.get(finding.subject, index.now)
+        finding.subject: memory.drifting_since.get(finding.subject) or index.now
         for finding in findings
         if finding.code is Code.POOL_DRIFT
     }

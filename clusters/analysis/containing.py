@@ -1,6 +1,7 @@
 """Keeps one odd object from failing a whole poll: its DaemonSet becomes unknown, with the reason."""
 
 import logging
+from operator import attrgetter
 
 from msgspec.structs import astuple, replace
 
@@ -28,7 +29,7 @@ def judge_or_excuse(agent: IndexedDaemonSet) -> DaemonSetVerdict:
         )
     if min(*astuple(verdict.coverage), *astuple(verdict.progress)) < 0:
         return _unknown(agent, "the controller's counters are negative, and the data lacks nodes or pods")
-    pod = next((pod for pod in agent.all_pods() if pod.unreadable), None)
+    pod = min(filter(attrgetter("unreadable"), agent.all_pods()), key=attrgetter("name"), default=None)
     if pod and verdict.health not in _ALREADY_BAD:
         summary = sentence(f"Its pod {pod.name} on {pod.node_name} cannot be read: {pod.unreadable}")
         return replace(verdict, health=Health.UNKNOWN, summary=summary)

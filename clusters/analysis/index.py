@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from itertools import chain
+from operator import attrgetter
 
 from clusters.analysis.clock import Clock
 from clusters.analysis.nodes import GRACE, Liveness, liveness, ready_condition
 from clusters.analysis.openshift import is_openshift, project_selector
 from clusters.analysis.policy import Policy
 from clusters.analysis.verdicts import NodeVerdict, RecentHistory
+from clusters.kube.differences import unequal_objects
 from clusters.kube.observation import DaemonSet, Event, Node, Observation, Pod, Revision
 from clusters.kube.pool_names import pool_of
 
@@ -23,29 +26,44 @@ def latest(*times: datetime | None) -> datetime:
 
 class ClusterIndex:
     def __init__(
-        self, observation: Observation, policy: Policy, memory: RecentHistory, previous: Observation | None
+        self,
+        observation: Observation,
+        policy: Policy,
+        memory: RecentHistory,
+        previous: Observation | None,
+        earlier: "ClusterIndex | None" = None,
     ) -> None:
+        """Any `earlier` index of the same cluster saves work, and changes no answer."""
         self.observation = observation
         self.policy = policy
         self.memory = memory
         now = observation.cluster_time
         self.clock = Clock(now)
-        self.nodes = {node.name: node for node in sorted(observation.nodes, key=lambda node: node.name)}
+        self.nodes: dict[str, Node]
+        self.pools: dict[str, str]
+        if earlier and (earlier.observation.nodes, earlier.policy) == (observation.nodes, policy):
+            self.nodes, self.pools = earlier.nodes, earlier.pools
+        else:
+            self.nodes = {node.name: node for node in sorted(observation.nodes, key=lambda node: node.name)}
+            pools = ((name, pool_of(node, policy.pool_label)) for name, node in self.nodes.items())
+            self.pools = {name: pool for name, pool in pools if pool}
         joined = set(memory.joined)
         self.liveness = {name: liveness(node, now, node.uid in joined) for name, node in self.nodes.items()}
         for name, state in self.liveness.items():
             if state is Liveness.JOINING:
                 # Asked so that the clock knows when the node stops joining.
                 self.is_young(self.nodes[name])
-        pools = ((name, pool_of(node, policy.pool_label)) for name, node in self.nodes.items())
-        self.pools = {name: pool for name, pool in pools if pool}
         self.is_openshift = is_openshift(observation)
 
+        # By the UID of the DaemonSet, then node name. They are in no order.
         self.pods: dict[str, dict[str, list[Pod]]] = defaultdict(dict)
-        for pod in observation.pods:
-            finished = pod.gone_by is not None and pod.phase in ("Failed", "Succeeded")
-            if pod.node_name in self.nodes and not finished:
-                self.pods[pod.owner_uid].setdefault(pod.node_name, []).append(pod)
+        gone, new = unequal_objects(earlier.observation.pods, observation.pods) if earlier else ((), ())
+        # Since `earlier`: as they were, and as they are.
+        self.changed_pods: tuple[Pod, ...] = (*gone, *new)
+        if earlier and earlier.nodes.keys() == self.nodes.keys():
+            self._take_pods(earlier, gone, new)
+        else:
+            self._add_pods(observation.pods)
         self.revisions: dict[str, list[Revision]] = defaultdict(list)
         for revision in sorted(observation.revisions, key=lambda revision: -revision.number):
             self.revisions[revision.owner_uid].append(revision)
@@ -57,6 +75,24 @@ class ClusterIndex:
         self.watched: set[str] = set()
         if previous and now - previous.cluster_time < GRACE and "pods" not in previous.missing:
             self.watched = {node.uid for node in previous.nodes} | {ds.uid for ds in previous.daemonsets}
+
+    def _add_pods(self, pods: Iterable[Pod]) -> None:
+        for pod in pods:
+            finished = pod.gone_by is not None and pod.phase in ("Failed", "Succeeded")
+            if pod.node_name in self.nodes and not finished:
+                own = self.pods[pod.owner_uid]
+                beside = own.get(pod.node_name)
+                own[pod.node_name] = (
+                    sorted([*beside, pod], key=attrgetter("name", "uid")) if beside else [pod]
+                )
+
+    def _take_pods(self, earlier: "ClusterIndex", gone: Iterable[Pod], new: Iterable[Pod]) -> None:
+        self.pods.update((uid, dict(own)) for uid, own in earlier.pods.items() if own)
+        for pod in gone:
+            own = self.pods[pod.owner_uid]
+            if staying := [each for each in own.pop(pod.node_name, ()) if each.uid != pod.uid]:
+                own[pod.node_name] = staying
+        self._add_pods(new)
 
     @property
     def now(self) -> datetime:
@@ -102,7 +138,8 @@ class IndexedDaemonSet:
         self.judged_nodes: dict[str, NodeVerdict] | None = None
 
     def all_pods(self) -> Iterable[Pod]:
-        return (pod for pods in self.pods.values() for pod in pods)
+        """In no order."""
+        return chain.from_iterable(self.pods.values())
 
     def is_updated(self, pod: Pod) -> bool:
         if pod.revision_hash == self.current_hash:
@@ -140,7 +177,7 @@ class IndexedDaemonSet:
         """Without ControllerRevisions, the newest pod of the current template shows the current hash."""
         wanted = self.daemonset.template_generation
         pods = [pod for pod in self.all_pods() if not wanted or pod.template_generation in ("", wanted)]
-        return max(pods, key=lambda pod: latest(pod.created_at)).revision_hash if pods else None
+        return max(pods, key=lambda pod: (latest(pod.created_at), pod.name)).revision_hash if pods else None
 
     def _refused_at(self) -> datetime | None:
         """When a pod was last refused, unless a new template or a new pod has overtaken that."""

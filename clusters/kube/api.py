@@ -52,6 +52,7 @@ class KubeApi:
         self._closed = threading.Event()
         self._lock = threading.Lock()
         self._transport: Transport | None = None
+        self._inherited: Transport | None = None
         self._not_before = 0.0
 
     def __enter__(self) -> Self:
@@ -65,6 +66,11 @@ class KubeApi:
         self._closed.set()
         if self._transport:
             self._transport.close()
+
+    def take_over(self, earlier: "KubeApi") -> None:
+        """Takes its open connections, which are used if the credentials turn out to be the same."""
+        if earlier.connection == self.connection:
+            self._inherited, earlier._transport = earlier._transport, None
 
     def get(self, path: str, **query: object) -> dict[str, Any]:
         return self.fetch(dict[str, Any], path, query)
@@ -174,7 +180,10 @@ class KubeApi:
             if self._transport is None or self._transport is refused:
                 renew = refused is not None
                 credentials = credentials_for(self.connection, self._time_left(PLUGIN_SECONDS), renew)
-                self._transport = Transport(self.connection, credentials)
+                transport, self._inherited = self._inherited, None
+                if transport is None or transport.credentials != credentials:
+                    transport = Transport(self.connection, credentials)
+                self._transport = transport
             return self._transport
 
     def _prepare_retry(self, error: ClusterError, used: Transport, method: str, attempt: int) -> None:

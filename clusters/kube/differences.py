@@ -51,6 +51,13 @@ def difference(before: Observation, after: Observation) -> Difference:
 
 def changed_objects(before: Sequence[Any], after: Sequence[Any]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     """Those of `after` that are new or changed, and those of `before` whose UID is gone."""
+    old, new = unequal_objects(before, after)
+    staying = {each.uid for each in new}
+    return new, tuple(each for each in old if each.uid not in staying)
+
+
+def unequal_objects(before: Sequence[Any], after: Sequence[Any]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """Those of `before`, and those of `after`, that the other does not hold."""
     if before is after:
         return (), ()
     # An unchanged object is nearly always the very same one, which is far quicker to tell than equality.
@@ -59,9 +66,12 @@ def changed_objects(before: Sequence[Any], after: Sequence[Any]) -> tuple[tuple[
         before, after = list(compress(before, is_other)), list(compress(after, is_other))
     old_ids, new_ids = set(map(id, before)), set(map(id, after))
     old = {each.uid: each for each in before if id(each) not in new_ids}
-    new = [each for each in after if id(each) not in old_ids]
-    changed = tuple(each for each in new if old.pop(each.uid, None) != each)
-    return changed, tuple(old.values())
+    new = {each.uid: each for each in after if id(each) not in old_ids}
+    equal = {uid for uid, each in new.items() if old.get(uid) == each}
+    return (
+        tuple(each for uid, each in old.items() if uid not in equal),
+        tuple(each for uid, each in new.items() if uid not in equal),
+    )
 
 
 def patched(before: Observation, *changes: Difference) -> Observation:

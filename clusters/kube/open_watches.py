@@ -7,7 +7,7 @@ is only a head start for `read_cluster`, which checks it against the server.
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from datetime import datetime
 from typing import Any
@@ -88,7 +88,13 @@ class OpenWatches:
     def is_wanted(self) -> bool:
         return time.monotonic() < self._wanted_until
 
-    def follow(self, observation: Observation, cursor: Cursor, seconds: float = float("inf")) -> None:
+    def follow(
+        self,
+        observation: Observation,
+        cursor: Cursor,
+        seconds: float = float("inf"),
+        resources: Iterable[Resource] = RESOURCES,
+    ) -> None:
         """Opens the watches that are not open. They end by themselves unless this is called in `seconds`."""
         if self._api is None or cursor.listed_at != self._listed_at:
             # A new list overrules whatever was heard.
@@ -96,7 +102,7 @@ class OpenWatches:
             self._api, self._listed_at = self._open_api(), cursor.listed_at
         self._wanted_until = time.monotonic() + seconds
         self.is_broken = False
-        for resource in RESOURCES:
+        for resource in resources:
             version = cursor.resource_versions.get(resource.plural, "")
             watch = self._watches.get(resource)
             if ordinal(version) is not None and not (watch and watch.is_open):

@@ -78,6 +78,16 @@ def head(api: KubeApi, resource: Resource) -> tuple[str, str]:
     return _first_served(resource, ask)
 
 
+def watched_resources(observation: Observation) -> list[Resource]:
+    """Those that the next read will catch up on with a watch. It fetches the others whole."""
+    return [each for each in RESOURCES if _is_watched(each, len(getattr(observation, each.field) or ()))]
+
+
+def _is_watched(resource: Resource, objects: int) -> bool:
+    # Nodes and pods are large, and the server may scan every event to find a few warnings.
+    return resource in (NODES, PODS, EVENTS) or objects > FEW
+
+
 def _resume(api: KubeApi, known: dict[Resource, Objects], cursor: Cursor, tally: Tally) -> list[Copy]:
     # One after another, so that whatever an object refers to is read as of a later moment, and exists.
     heads = {
@@ -103,8 +113,7 @@ def _resume(api: KubeApi, known: dict[Resource, Objects], cursor: Cursor, tally:
 
 def _glance(api: KubeApi, resource: Resource, known: Objects) -> Copy | tuple[str, str]:
     """All of a resource that has few objects, and otherwise its `head`."""
-    # Nodes and pods are large, and the server may scan every event to find a few warnings.
-    if resource in (NODES, PODS, EVENTS) or len(known) > FEW:
+    if _is_watched(resource, len(known)):
         return head(api, resource)
 
     def ask(api_version: str) -> Copy | tuple[str, str]:

@@ -81,7 +81,7 @@ def _receive_change(cluster: Cluster, message: Message, change: Difference) -> O
     _check_same_cluster(cluster, stored.observation, observation)
     cursor = Cursor(message.read_at, pusher=message.pusher, message_number=message.number)
     try:
-        recorded = record(cluster, observation, cursor)
+        recorded = record(cluster, observation, cursor, stored)
     except OperationalError:
         raise
     except (DataError, IntegrityError, ArithmeticError, LookupError, TypeError, ValueError) as error:

@@ -6,28 +6,64 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
+from django.db.models import QuerySet
 
 from clusters.analysis.nodes import instance_type_of, is_ready, zone_of
 from clusters.analysis.timeline import Happening, node_changes
 from clusters.analysis.vocabulary import EventKind
 from clusters.kube import observation as observed
+from clusters.kube.differences import unequal_objects
 from clusters.models import Cluster, Node, NodeSnapshot, TimelineEvent
 from clusters.models.compact import packed
 from clusters.recording.bulk import batches, rewrite_rows
+from clusters.recording.kept import Kept
 
 Facts = dict[str, Any]
 _PACKED = ("labels", "conditions")
 
 
 def record_nodes(
-    cluster: Cluster, nodes: Sequence[observed.Node], pools: Mapping[str, str], at: datetime, first: bool
+    cluster: Cluster,
+    nodes: Sequence[observed.Node],
+    pools: Mapping[str, str],
+    at: datetime,
+    first: bool,
+    before: Kept | None = None,
 ) -> dict[str, int]:
-    """Gives each node's row ID, by name. The nodes of a `first` observation did not just join."""
+    """Gives each node's row ID, by name. The nodes of a `first` observation did not just join.
+
+    Given `before`, only the rows of the nodes that have changed since are read.
+    """
+    rows = cluster.nodes.current()
+    if before is None or not _has_every_row(before):
+        return _record(cluster, nodes, [rows], pools, at, first)
+    old, new = unequal_objects(before.judgement.observation.nodes, nodes)
+    regrouped = {name for name, _ in pools.items() ^ before.judgement.assessment.pools.items()}
+    if not regrouped <= {node.name for node in (*old, *new)}:
+        return _record(cluster, nodes, [rows], pools, at, first)
+    ids = dict(before.rows.node_ids)
+    outdated = [rows.filter(pk__in=batch) for batch in batches([ids.pop(node.name) for node in old])]
+    return ids | _record(cluster, new, outdated, pools, at, first)
+
+
+def _has_every_row(before: Kept) -> bool:
+    observation = before.judgement.observation
+    return "nodes" not in observation.missing and len(observation.nodes) == len(before.rows.node_ids)
+
+
+def _record(
+    cluster: Cluster,
+    nodes: Sequence[observed.Node],
+    recorded_rows: Sequence[QuerySet[Node]],
+    pools: Mapping[str, str],
+    at: datetime,
+    first: bool,
+) -> dict[str, int]:
+    """Of `recorded_rows`, those that are not among `nodes` have left the cluster."""
     known = {
         uid: (pk, (digest, conditions))
-        for uid, pk, digest, conditions in cluster.nodes.current().values_list(
-            "uid", "pk", "digest", "conditions"
-        )
+        for part in recorded_rows
+        for uid, pk, digest, conditions in part.values_list("uid", "pk", "digest", "conditions")
     }
     ids, changed = {}, []
     for node in nodes:

@@ -9,24 +9,22 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from clusters.analysis.assessment import assess
 from clusters.analysis.endings import Endings
-from clusters.analysis.verdicts import Assessment
 from clusters.kube.observation import Cursor, Observation
 from clusters.models import Cluster
-from clusters.recording import store
+from clusters.recording import kept, store
 from clusters.recording.daemonsets import record_daemonsets
+from clusters.recording.drafts import Draft, make_draft
 from clusters.recording.findings import mark_reachable, mark_unreachable, record_findings
 from clusters.recording.fleet import record_fleet
 from clusters.recording.ledgers import record_outage
 from clusters.recording.nodes import record_nodes
 from clusters.recording.pairs import quick_to_review, review_agents
-from clusters.recording.policy import policy_for
 from clusters.recording.requirements import follow_renames, record_standings
 from clusters.recording.states import record_states
 
-# Recording is all computation, so threads gain nothing by overlapping; and on SQLite, each would hold
-# the write lock for as long as all of them took.
+# Threads gain nothing by overlapping here; and on SQLite, each would hold the write lock for as long as all
+# of them took.
 _one_at_a_time = threading.RLock()
 
 
@@ -41,13 +39,24 @@ def _locked(cluster: Cluster) -> Iterator[Cluster | None]:
             setattr(cluster, field.attname, getattr(current, field.attname))
 
 
-def record(cluster: Cluster, observation: Observation, cursor: Cursor | None = None) -> bool:
-    """False if the cluster is gone, or a newer observation is already recorded."""
+def record(
+    cluster: Cluster,
+    observation: Observation,
+    cursor: Cursor | None = None,
+    stored: store.Stored | None = None,
+) -> bool:
+    """False if the cluster is gone, or a newer observation is already recorded.
+
+    A caller that has loaded what is `stored` can pass it on. It need not be current.
+    """
+    draft = make_draft(cluster, observation, stored or store.load(cluster))
     with _locked(cluster) as current:
         if current is None or _has_newer_than(current, observation.observed_at):
             return False
-        summarised = current.summary_checksum
-        assessment = _judge(current, observation, cursor, store.load(current), observation.observed_at)
+        if not draft.holds_for(current):
+            draft = make_draft(current, observation, store.load(current))
+        summarised, assessment = current.summary_checksum, draft.judgement.assessment
+        written = _write(current, draft, cursor, observation.observed_at)
         _extend_span(current, observation.observed_at)
         mark_reachable(current)
         now = timezone.now()
@@ -64,6 +73,8 @@ def record(cluster: Cluster, observation: Observation, cursor: Cursor | None = N
             missing=list(observation.missing),
             **({} if "nodes" in observation.missing else counts),
         )
+    if current.goes_stale:
+        kept.put(current.pk, written)
     if current.summary_checksum != summarised:
         review_pairs(quick_to_review(current))
     return True
@@ -80,10 +91,22 @@ def record_failure(cluster: Cluster, started_at: datetime, kind: str, message: s
 
 def rejudge(cluster: Cluster) -> None:
     """Judges the stored observation again, after a requirement, waiver or pool label has changed."""
+    draft = _draft_again(cluster)
     with _locked(cluster) as current:
-        if current and (stored := store.load(current)).observation:
-            at = timezone.now() if current.goes_stale else stored.observation.observed_at
-            _judge(current, stored.observation, stored.cursor, stored, at)
+        if current and not (draft and draft.holds_for(current)):
+            draft = _draft_again(current)
+        if current and draft:
+            at = timezone.now() if current.goes_stale else draft.judgement.observation.observed_at
+            _write(current, draft, draft.stored.cursor, at)
+
+
+def _draft_again(cluster: Cluster) -> Draft | None:
+    stored = store.load(cluster)
+    return (
+        make_draft(cluster, stored.observation, stored)._replace(is_recorded=False)
+        if stored.observation
+        else None
+    )
 
 
 def review_pairs(agents: Collection[str] | None = None) -> None:
@@ -106,30 +129,30 @@ def _has_newer_than(cluster: Cluster, moment: datetime) -> bool:
     return moment < cluster.observed_at and not (cluster.goes_stale and cluster.observed_at > timezone.now())
 
 
-def _judge(
-    cluster: Cluster,
-    observation: Observation,
-    cursor: Cursor | None,
-    stored: store.Stored,
-    judged_at: datetime,
-) -> Assessment:
-    policy = policy_for(cluster)
-    assessment = assess(observation, policy, stored.memory, stored.observation)
-    at, first = observation.observed_at, stored.observation is None
+def _write(cluster: Cluster, draft: Draft, cursor: Cursor | None, judged_at: datetime) -> kept.Kept:
+    judgement, before = draft.judgement, draft.stored.kept
+    rows = before.rows if before and draft.is_recorded else _write_verdicts(cluster, draft, judged_at)
+    memory, is_news = judgement.assessment.memory, not draft.is_recorded
+    version = store.save(cluster, judgement.observation, cursor, memory, draft.stored, draft.packing, is_news)
+    return kept.Kept(version, judgement, rows, draft.packing)
+
+
+def _write_verdicts(cluster: Cluster, draft: Draft, judged_at: datetime) -> kept.Rows:
+    observation, assessment, policy = draft.judgement.observation, draft.judgement.assessment, draft.policy
+    at, first, before = observation.observed_at, draft.stored.observation is None, draft.stored.kept
     node_ids = {}
     if "nodes" not in observation.missing:
-        node_ids = record_nodes(cluster, observation.nodes, assessment.pools, at, first)
+        node_ids = record_nodes(cluster, observation.nodes, assessment.pools, at, first, before)
     rows = record_daemonsets(cluster, assessment, observation, first)
     states = {row.pk: verdict.nodes for row, verdict in zip(rows, assessment.daemonsets, strict=True)}
-    record_states(cluster, states, node_ids, at)
+    record_states(cluster, states, node_ids, at, before.rows if before else None)
     daemonset_ids = {row.subject: row.pk for row in rows}
     if policy.required:
         follow_renames(cluster)
     found = (*assessment.findings, *record_standings(cluster, policy, observation, assessment))
     record_findings(cluster, found, daemonset_ids, judged_at, Endings(observation, assessment, policy))
     record_fleet(cluster, observation, assessment, policy, daemonset_ids, judged_at)
-    store.save(cluster, observation, cursor, assessment.memory, stored)
-    return assessment
+    return kept.Rows(node_ids, states, at)
 
 
 def _extend_span(cluster: Cluster, at: datetime) -> None:

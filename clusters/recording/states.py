@@ -1,8 +1,12 @@
 """Brings the state of each DaemonSet on each node up to date, writing only the rows that changed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
+
+from django.db.models import Q
 
 from clusters.analysis.verdicts import NodeVerdict
 from clusters.analysis.vocabulary import State
@@ -10,7 +14,10 @@ from clusters.models import Cluster, DaemonSet, Node, NodeState, PastNodeState
 from clusters.models.compact import coded, micros
 from clusters.recording.bulk import BATCH_SIZE, batches, stamp, write_rows
 from clusters.recording.excluded import is_unselected
+from clusters.recording.kept import Rows
 
+_Verdicts = Mapping[int, Mapping[str, NodeVerdict]]
+_PAIRS_PER_QUERY = 500
 _KEY = ("daemonset_id", "node_id")
 _VALUES = ("state", "desired", "covered", "reason", "detail", "pod", "revision", "taints", "restarts")
 _REMEMBERED = (*_KEY, "state", "reason", "detail")
@@ -19,19 +26,23 @@ _UNSELECTED = (State.EXCLUDED.value, "NotSelected", "The DaemonSet did not selec
 
 def record_states(
     cluster: Cluster,
-    verdicts: Mapping[int, Mapping[str, NodeVerdict]],
+    verdicts: _Verdicts,
     node_ids: Mapping[str, int],
     at: datetime,
+    before: Rows | None = None,
 ) -> None:
-    """`verdicts` is by DaemonSet row ID, then node name."""
-    unrecorded = {
-        (daemonset_id, node_ids[name]): verdict
-        for daemonset_id, nodes in verdicts.items()
-        for name, verdict in nodes.items()
-    }
+    """`verdicts` is by DaemonSet row ID, then node name. Given `before`, only rows that differ are read."""
+    rows = NodeState.objects.values_list("pk", *_KEY, *_VALUES)
+    if before is None:
+        unrecorded = _by_pair(verdicts, node_ids)
+        recorded_rows: Iterable[tuple[Any, ...]] = rows.filter(daemonset__cluster=cluster).iterator(
+            BATCH_SIZE
+        )
+    else:
+        unrecorded, outdated = _differences(verdicts, node_ids, before)
+        recorded_rows = [row for chosen in _choosing(outdated) for row in rows.filter(chosen)]
     ended, ended_pairs, gone, reworded = [], set(), [], {}
-    rows = NodeState.objects.filter(daemonset__cluster=cluster).values_list("pk", *_KEY, *_VALUES)
-    for row in rows.iterator(BATCH_SIZE):
+    for row in recorded_rows:
         pk, pair, recorded = row[0], row[1:3], row[3:]
         if (verdict := unrecorded.get(pair)) is None:
             gone.append(pk)
@@ -53,6 +64,44 @@ def record_states(
         NodeState.objects.filter(pk__in=batch).delete()
     _write(unrecorded, at)
     _write(reworded, at, keep=("since",))
+
+
+def _by_pair(verdicts: _Verdicts, node_ids: Mapping[str, int]) -> dict[tuple[int, int], NodeVerdict]:
+    return {
+        (daemonset_id, node_ids[name]): verdict
+        for daemonset_id, nodes in verdicts.items()
+        for name, verdict in nodes.items()
+    }
+
+
+def _differences(
+    verdicts: _Verdicts, node_ids: Mapping[str, int], before: Rows
+) -> tuple[dict[tuple[int, int], NodeVerdict], list[tuple[int, int]]]:
+    """The verdicts that are new or changed, and the pairs whose earlier verdict no longer holds."""
+    # A node that was made again has its old name, and a new row.
+    replaced = {name for name, _ in node_ids.items() - before.node_ids.items()}
+    changed: dict[int, dict[str, NodeVerdict]] = {}
+    outdated = []
+    for daemonset_id in sorted(verdicts.keys() | before.states.keys()):
+        old, new = before.states.get(daemonset_id, {}), verdicts.get(daemonset_id, {})
+        if old is new and not replaced:
+            continue
+        changed[daemonset_id] = {
+            name: verdict
+            for name, verdict in new.items()
+            if (old.get(name) is not verdict and old.get(name) != verdict) or name in replaced
+        }
+        names = (old.keys() - new.keys()) | (changed[daemonset_id].keys() & old.keys())
+        outdated += [(daemonset_id, before.node_ids[name]) for name in names]
+    return _by_pair(changed, node_ids), outdated
+
+
+def _choosing(pairs: Sequence[tuple[int, int]]) -> Iterator[Q]:
+    # SQLite refuses an expression that is 1,000 deep.
+    for start in range(0, len(pairs), _PAIRS_PER_QUERY):
+        groups = groupby(pairs[start : start + _PAIRS_PER_QUERY], key=itemgetter(0))
+        each_agent = [Q(daemonset=pk, node__in=[node_id for _, node_id in own]) for pk, own in groups]
+        yield Q(*each_agent, _connector=Q.OR)
 
 
 def _values(verdict: NodeVerdict) -> tuple[object, ...]:
