@@ -27,10 +27,7 @@ def node(index):
         **{f"platform.example.com/setting-{number}": f"value-{number}" for number in range(14)},
     }
     body = manifests.node(f"node-{index}", labels, pool=f"pool{index // POOL_SIZE}")
-    kinds = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
-    body["status"]["conditions"] += [
-        manifests.condition(kind, "False", f"KubeletHasNo{kind}") for kind in kinds
-    ]
+    body["status"]["conditions"].append(manifests.condition("NetworkUnavailable", "False", "RouteCreated"))
     body["status"]["images"] = [
         {
             "names": [f"registry.invalid/{name}@sha256:{digest(name)}", f"registry.invalid/{name}:1"],

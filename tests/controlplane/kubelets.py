@@ -58,7 +58,7 @@ class Kubelets(Driver):
         """Does what the node lifecycle controller does once a kubelet falls silent."""
         with self._lock:
             self._dead.add(name)
-            self._set_ready(name, "Unknown", "NodeStatusUnknown", ["NoSchedule", "NoExecute"])
+            self._set_alive(name, False)
             not_ready = {"status": {"conditions": [manifests.condition("Ready", "False")]}}
             for pod in self.pods(node=name):
                 self._reported.pop(pod["metadata"]["uid"], None)
@@ -68,10 +68,10 @@ class Kubelets(Driver):
     def revive_node(self, name):
         with self._lock:
             self._dead.discard(name)
-            self._set_ready(name, "True", "KubeletReady", [])
+            self._set_alive(name, True)
 
     def fail(self, image=None, node=None, reason="CrashLoopBackOff"):
-        """Pods with this image, on this node, or both, fail from the next step on."""
+        """Pods with this image, on this node, or both, fail from the next step on. See `pod_status`."""
         with self._lock:
             self._failures[image, node] = reason
 
@@ -129,11 +129,12 @@ class Kubelets(Driver):
         self.plane.delete(NODES)
         self.delete_workloads()
 
-    def _set_ready(self, name, status, reason, effects):
-        conditions = [manifests.condition("Ready", status, reason)]
+    def _set_alive(self, name, alive):
+        conditions = manifests.node_conditions(alive)
+        effects = () if alive else ("NoSchedule", "NoExecute")
         node = self.plane.patch(f"{NODES}/{name}/status", {"status": {"conditions": conditions}})
         taints = [each for each in node["spec"].get("taints", []) if each["key"] != UNREACHABLE]
-        taints += [{"key": UNREACHABLE, "effect": effect} for effect in effects]
+        taints += [{"key": UNREACHABLE, "effect": effect, "timeAdded": manifests.now()} for effect in effects]
         self.plane.patch(f"{NODES}/{name}", {"spec": {"taints": taints}})
 
     def _report(self, pod):
@@ -141,10 +142,9 @@ class Kubelets(Driver):
         keys = [(image, where) for image in (containers[0]["image"], None) for where in (node, None)]
         failure = next((self._failures[key] for key in keys if key in self._failures), None)
         if self._reported.get(pod["metadata"]["uid"], "never") != failure:
+            status = manifests.pod_status(containers, failure, pod["metadata"])
             with racing():
-                self.plane.patch(
-                    f"{pod_path(pod)}/status", {"status": manifests.pod_status(containers, failure)}
-                )
+                self.plane.patch(f"{pod_path(pod)}/status", {"status": status})
                 self._reported[pod["metadata"]["uid"]] = failure
 
 
