@@ -8,6 +8,7 @@ from clusters.kube.api import KubeApi
 from clusters.kube.logs.reading import read_logs
 from clusters.kube.logs.sources import LiveLogs
 from clusters.kube.observation import Cursor, Observation
+from clusters.kube.pool_objects import observe_pools
 from clusters.kube.probe_kills import read_probe_kills
 from clusters.kube.reader import read_cluster
 
@@ -18,7 +19,7 @@ def observe(
     api: KubeApi, previous: Observation | None = None, cursor: Cursor | None = None, logs: bool = True
 ) -> tuple[Observation, Cursor]:
     observation, cursor = read_cluster(api, previous, cursor)
-    return with_logs(api, observation, previous, logs), cursor
+    return with_logs(api, observe_pools(api, observation), previous, logs), cursor
 
 
 def with_logs(

@@ -77,6 +77,10 @@ class Effect(Value, frozen=True):
     # Where the API server refuses to make its next pod.
     refused: tuple[str, ...] = ()
     refusal: str = ""
+    # As pools scale: the most pods that go with their nodes, and how many added nodes it is meant for.
+    scaled_away: int = 0
+    scaled_onto: int = 0
+    misses_added_nodes: bool = False
 
     def on_new_nodes(self, pools: Sequence[OnNewNodes]) -> Self:
         """A fall from all new nodes to some of them counts as a loss."""
@@ -93,6 +97,10 @@ class Effect(Value, frozen=True):
         return f"{self.namespace}/{self.name}"
 
     @property
+    def on_some_new_nodes(self) -> bool:
+        return bool(self.new_nodes) and self.new_nodes[0].after is Share.SOME
+
+    @property
     def moves_pods(self) -> bool:
         return bool(self.stops or self.stranded or self.starts or self.rolled_off)
 
@@ -100,7 +108,8 @@ class Effect(Value, frozen=True):
     def is_felt(self) -> bool:
         on_nodes = self.moves_pods or bool(self.rescued or self.no_room or self.preempts or self.refused)
         on_new_nodes = any(each.before != each.after for each in self.new_nodes)
-        return on_nodes or on_new_nodes or self.new_before != self.new_after
+        by_scaling = bool(self.scaled_away or self.scaled_onto or self.misses_added_nodes)
+        return on_nodes or on_new_nodes or by_scaling or self.new_before != self.new_after
 
     @property
     def is_loss(self) -> bool:

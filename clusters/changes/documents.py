@@ -10,11 +10,12 @@ from clusters.models import Change
 from clusters.pools.consequences import Preview
 from clusters.pools.edits import Edit
 from clusters.pools.rules import describe_problem
+from clusters.pools.spec import field_lines
 
 _CHANGE_FIELDS = (
     *("id", "kind", "subject", "title", "reason", "status", "result", "confirmation", "needs_approval"),
     *("proposed_by", "proposed_at", "approved_by", "approved_at", "applied_by", "queued_at", "finished_at"),
-    *("changed_nodes", "failed_nodes", "exports"),
+    *("changed_nodes", "failed_nodes", "exports", "by_hand", "stopped_by"),
 )
 
 
@@ -40,8 +41,13 @@ def pool_document(pool: Pool) -> Document:
             "node_taints": list(map(str, spec.node_taints)),
             "cloud_provider_profile": _whole(spec.cloud_provider_profile),
             "status": _whole(spec.status),
+            "requirements": field_lines(spec, "requirements"),
         },
-        "editable": list(pool.provider.settable(creating=False)),
+        "editable": [
+            name
+            for name in pool.provider.settable(creating=False)
+            if name not in pool.provider.fixed_fields(spec)
+        ],
         "nodes": [node.name for node in pool.members],
         "drift": [{"message": drift.text, "nodes": list(drift.nodes)} for drift in pool.drift()],
     }
@@ -55,6 +61,7 @@ def preview_document(draft: Draft) -> Document:
 
 
 def change_document(change: Change) -> Document:
+    change.gather_nodes()
     outcome = change.outcome
     return fields(change, *_CHANGE_FIELDS) | {
         "cluster": change.cluster_name,
@@ -69,6 +76,7 @@ def _preview(edit: Edit, preview: Preview) -> Document:
         "warnings": preview.warnings,
         "daemonsets": list(map(effect_document, preview.effects)),
         "costs": list(map(cost_document, preview.costs)),
+        "arrival": preview.arrival,
         "notes": list(preview.notes),
         "differences": [_whole(difference) for difference in edit.differences()],
         "needs_confirmation": bool(preview.risks),

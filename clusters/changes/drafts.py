@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from clusters import models
 from clusters.analysis.taints import narrowest_toleration, untolerated
-from clusters.changes.inventory import Pool, azure_pools, find_pool
+from clusters.changes.inventory import Pool, find_pool
 from clusters.errors import InputError
 from clusters.kube.observation import DaemonSet, Observation, RuntimeClass, Taint, Toleration
-from clusters.models import AzureLink, Cluster
-from clusters.pools.consequences import Preview, preview_edit
+from clusters.models import Cluster, PoolLink
+from clusters.pools.consequences import Preview, preview_edit, undone_by
 from clusters.pools.edits import (
     DAEMONSET,
     RUNTIME_CLASS,
@@ -30,6 +30,7 @@ from clusters.pools.rules import mark_problems, pool_problems
 from clusters.pools.spec import PoolSpec, with_fields
 from clusters.pools.syntax import quoted
 from clusters.pools.tolerations import check_distinct, check_toleration
+from clusters.recording.declared import listed_pools
 from clusters.recording.policy import policy_for
 from clusters.recording.store import load_observation
 
@@ -63,52 +64,79 @@ def draft(cluster: Cluster, observation: Observation, edit: Edit, problems: Iter
 
 
 def draft_pool_edit(
-    cluster: Cluster, name: str, marks: MarkEdit, fields: Mapping[str, object] | None = None
+    cluster: Cluster, name: str, marks: MarkEdit, fields: Mapping[str, object] | None = None, source: str = ""
 ) -> Draft:
     observation = observation_of(cluster)
-    return draft_edit_of(find_pool(cluster, name, observation.nodes), observation, marks, fields or {})
+    return draft_edit_of(
+        find_pool(cluster, name, observation.nodes, source), observation, marks, fields or {}
+    )
 
 
 def draft_edit_of(
     pool: Pool, observation: Observation, marks: MarkEdit, fields: Mapping[str, object]
 ) -> Draft:
-    after = with_fields(pool.spec, fields).with_marks(marks.applied_to(pool.spec.marks))
-    problems = pool_problems(pool.provider, pool.spec, after, _other_specs(pool))
+    provider = pool.provider
+    after = provider.tidied(with_fields(pool.spec, fields, provider.fields))
+    after = after.with_marks(marks.applied_to(pool.spec.marks))
+    problems = pool_problems(provider, pool.spec, after, _other_specs(pool))
     if not pool.row:
-        problems += mark_problems(pool.provider, marks)
+        problems += mark_problems(provider, marks)
     edit = plan_pool_edit(pool.resource_id, pool.spec, after, pool.members, marks)
-    return draft(pool.cluster, observation, edit, problems)
+    return _with_pool_cautions(draft(pool.cluster, observation, edit, problems), pool)
 
 
-def draft_new_pool(cluster: Cluster, marks: MarkEdit, fields: Mapping[str, object]) -> Draft:
-    link = link_of(cluster)
-    spec = with_fields(blank_spec(link), fields).with_marks(marks.applied_to(LabelsAndTaints()))
-    problems = pool_problems(link.provider, None, spec, [row.spec for row in azure_pools(cluster)])
+def _with_pool_cautions(made: Draft, pool: Pool) -> Draft:
+    if pool.row is None:
+        return made
+    for caution in undone_by(pool.row.managed_by):
+        made = made.with_caution(caution)
+    if fault := pool.row.link.fault:
+        return made.with_caution(f"This preview uses an old copy of the pool. {fault}")
+    return made
+
+
+def draft_new_pool(
+    cluster: Cluster, marks: MarkEdit, fields: Mapping[str, object], source: str = ""
+) -> Draft:
+    link = link_of(cluster, source)
+    provider, blank = link.provider, blank_spec(link)
+    spec = provider.tidied(with_fields(blank, fields, provider.fields))
+    spec = spec.with_marks(marks.applied_to(LabelsAndTaints()))
+    # A namesake from another source would be allowed, but nobody could tell their nodes apart.
+    others = [row.spec for row in listed_pools(cluster) if row.link_id == link.pk or row.name == spec.name]
+    problems = pool_problems(provider, None, spec, others, provider.placed(link.resource_id, PoolSpec("")))
     return draft(cluster, observation_of(cluster), plan_pool_edit(link.resource_id, None, spec, ()), problems)
 
 
-def draft_pool_deletion(cluster: Cluster, name: str) -> Draft:
+def draft_pool_deletion(cluster: Cluster, name: str, source: str = "") -> Draft:
     observation = observation_of(cluster)
-    pool = find_pool(cluster, name, observation.nodes)
+    pool = find_pool(cluster, name, observation.nodes, source)
     problems = pool_problems(pool.provider, pool.spec, None, _other_specs(pool))
-    return draft(
-        cluster, observation, plan_pool_edit(pool.resource_id, pool.spec, None, pool.members), problems
-    )
+    edit = plan_pool_edit(pool.resource_id, pool.spec, None, pool.members)
+    return _with_pool_cautions(draft(cluster, observation, edit, problems), pool)
 
 
-def link_of(cluster: Cluster) -> AzureLink:
-    if (link := AzureLink.objects.filter(cluster=cluster).first()) is None:
-        raise InputError(f"Link {cluster} to its Azure resource to create pools.")
-    return link
+def link_of(cluster: Cluster, source: str = "") -> PoolLink:
+    """The link through which pools are created. `source` is a provider's key, for a cluster with several."""
+    links = [link for link in cluster.pool_links.all() if link.provider.creates_pools]
+    chosen = [link for link in links if source in ("", link.provider.key)]
+    if len(chosen) == 1:
+        return chosen[0]
+    if links:
+        keys = " or ".join(link.provider.key for link in links)
+        raise InputError(f"Name the provider through which {cluster} gets the pool: {keys}.")
+    raise InputError(f"Link {cluster} to its cloud to create pools.")
 
 
-def blank_spec(link: AzureLink) -> PoolSpec:
-    defaults = {name: field.default for name, field in link.provider.fields.items() if field.default}
-    return with_fields(link.provider.placed(link.resource_id, PoolSpec("")), defaults)
+def blank_spec(link: PoolLink) -> PoolSpec:
+    provider = link.provider
+    defaults = {name: field.default for name, field in provider.fields.items() if field.default}
+    siblings = [row.spec for row in link.pools.order_by("name")]
+    return with_fields(provider.blank(link.resource_id, siblings), defaults, provider.fields)
 
 
 def _other_specs(pool: Pool) -> list[PoolSpec]:
-    return [row.spec for row in azure_pools(pool.cluster) if row.name != pool.name]
+    return [row.spec for row in pool.row.link.pools.exclude(name=pool.name)] if pool.row else []
 
 
 def draft_tolerations(
@@ -134,15 +162,21 @@ def draft_runtime_class(
     found = runtime_class_in(observation, name)
     check_distinct(tolerations)
     target = Target(RUNTIME_CLASS, found.api_version, found.uid, found.name)
-    return draft(cluster, observation, _toleration_edit(target, found.tolerations, tolerations))
+    return draft(
+        cluster,
+        observation,
+        _toleration_edit(target, found.tolerations, tolerations, bool(found.node_selector)),
+    )
 
 
-def _toleration_edit(target: Target, before: tuple[Toleration, ...], after: Sequence[Toleration]) -> Edit:
+def _toleration_edit(
+    target: Target, before: tuple[Toleration, ...], after: Sequence[Toleration], has_selector: bool = False
+) -> Edit:
     # What the server holds already is valid there, even an operator that needs a feature gate.
     for toleration in after:
         if toleration not in before:
             check_toleration(toleration)
-    return TolerationEdit(target, before, tuple(after))
+    return TolerationEdit(target, before, tuple(after), has_selector)
 
 
 def draft_restart(row: models.DaemonSet) -> Draft:

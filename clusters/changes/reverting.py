@@ -2,7 +2,8 @@
 
 from clusters.changes import drafts
 from clusters.changes.drafts import Draft
-from clusters.changes.inventory import find_pool
+from clusters.changes.inventory import members_of
+from clusters.changes.write_nodes import UNANSWERED
 from clusters.errors import InputError
 from clusters.models import Change, Cluster, DaemonSet
 from clusters.pools.edits import RUNTIME_CLASS, ObjectEdit, PoolEdit, Rollback, TolerationEdit, group_nodes
@@ -53,8 +54,11 @@ def _daemonset(cluster: Cluster, edit: ObjectEdit) -> DaemonSet:
 def _revert_nodes(cluster: Cluster, edit: PoolEdit, change: Change) -> Draft:
     """Each node that was changed gets back what it had itself."""
     observation = drafts.observation_of(cluster)
-    members = find_pool(cluster, edit.name, observation.nodes).members
-    changed, untouched = set(change.changed_nodes), MarkEdit()
+    if change.writing_since and observation.observed_at < (change.verifying_since or change.writing_since):
+        raise InputError(f"{cluster} has not been read since this change. Revert it after the next poll.")
+    members = members_of(cluster, edit.name, observation.nodes)
+    unanswered = [name for name, failure in change.failed_nodes.items() if failure == UNANSWERED]
+    changed, untouched = {*change.changed_nodes, *unanswered}, MarkEdit()
     undoing: dict[str, MarkEdit] = {}
     for group in edit.changing_groups:
         opposite = MarkEdit.between(group.after, group.before)
@@ -68,17 +72,19 @@ def _revert_nodes(cluster: Cluster, edit: PoolEdit, change: Change) -> Draft:
 
 
 def _revert_spec(cluster: Cluster, edit: PoolEdit) -> Draft:
-    if drafts.link_of(cluster).resource_id != edit.resource_id:
-        raise InputError(f"{cluster} is now linked to another Azure resource.")
-    before, after = edit.before, edit.after
+    if not cluster.pool_links.filter(resource_id=edit.resource_id).exists():
+        raise InputError(f"{cluster} is no longer linked to {edit.resource_id}.")
+    before, after, source = edit.before, edit.after, edit.provider.key
     if before is None:
-        return drafts.draft_pool_deletion(cluster, edit.name)
+        return drafts.draft_pool_deletion(cluster, edit.name, source)
     if after is None:
         return _make_again(cluster, edit.provider, before)
     fields = _values(before, changed_fields(after, before))
     if before.autoscaling:
         fields.pop("count", None)
-    return drafts.draft_pool_edit(cluster, edit.name, MarkEdit.between(after.marks, before.marks), fields)
+    return drafts.draft_pool_edit(
+        cluster, edit.name, MarkEdit.between(after.marks, before.marks), fields, source
+    )
 
 
 def _make_again(cluster: Cluster, provider: Provider, spec: PoolSpec) -> Draft:
@@ -86,11 +92,13 @@ def _make_again(cluster: Cluster, provider: Provider, spec: PoolSpec) -> Draft:
     labels = {key: value for key, value in spec.node_labels.items() if not provider.owns_label(key)}
     taints = tuple(taint for taint in spec.node_taints if not provider.owns_taint(taint.key))
     fields = _values(spec, list(provider.settable(creating=True)))
-    return drafts.draft_new_pool(cluster, MarkEdit(labels, add_taints=taints), fields).with_caution(
+    return drafts.draft_new_pool(
+        cluster, MarkEdit(labels, add_taints=taints), fields, provider.key
+    ).with_caution(
         "The pool is made again from the fields shown here. "
-        "Any others, such as its disks, OS SKU, Kubernetes version or AKS subnet, get Azure's defaults."
+        f"Whatever they leave out, be it a disk, a version or a subnet, gets {provider.platform}'s default."
     )
 
 
 def _values(spec: PoolSpec, names: list[str]) -> dict[str, object]:
-    return {name: getattr(spec, name) for name in names if name not in MARK_FIELDS}
+    return {name: spec.value_of(name) for name in names if name not in MARK_FIELDS}

@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from clusters.changes import linking, worker
+from clusters.changes import linking, noticing, worker
 
 
 @shared_task
@@ -9,6 +9,8 @@ def tick() -> None:
         advance_change.apply_async((change_id,), expires=10)
     for link_id in linking.due_links():
         refresh_link.apply_async((link_id,), expires=10)
+    for cluster_id in noticing.due_clusters():
+        notice_changes.apply_async((cluster_id,), expires=10)
 
 
 @shared_task
@@ -19,3 +21,8 @@ def advance_change(change_id: int) -> None:
 @shared_task
 def refresh_link(link_id: int) -> None:
     linking.refresh(link_id)
+
+
+@shared_task
+def notice_changes(cluster_id: int) -> None:
+    noticing.notice(cluster_id)

@@ -3,32 +3,34 @@
 import logging
 from contextlib import suppress
 
-import msgspec
 from django.db import DatabaseError, IntegrityError, transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from clusters.analysis.nodes import live_nodes
 from clusters.changes import progress
+from clusters.changes.baseline import take_baseline
 from clusters.changes.drafts import draft, observation_of
-from clusters.changes.inventory import azure_pools
 from clusters.changes.progress import MovedError
 from clusters.changes.verifying import verify
-from clusters.changes.write_nodes import describe_written, write_nodes
+from clusters.changes.write_nodes import describe_written, end_writing, write_nodes
 from clusters.changes.write_objects import write_object
+from clusters.changes.write_pools import is_in_flight, write_pool
 from clusters.connecting import open_api
 from clusters.errors import ClusterError
 from clusters.models import Change, Cluster
 from clusters.models.changes import RUNNING, UNDER_WAY, LeaseLostError
-from clusters.pools.azure.errors import ThrottledError
 from clusters.pools.edits import DAEMONSET, PoolEdit
-from clusters.pools.outcome import standings
+from clusters.pools.providers.clients import ThrottledError
+from clusters.recording.declared import listed_pools
 
 logger = logging.getLogger(__name__)
 
 ATTEMPTS = 6
 # The write was answered, and turned down. After any other failure it may or may not have happened.
 _REJECTIONS = ("credentials", "plugin", "forbidden", "not-found", "conflict", "invalid")
+_UNCHANGED = "Nothing was changed."
+_UNKNOWN = "It is not known whether the write arrived."
+_PARTLY_MADE = "The edit takes several requests, and only the earlier ones were made."
 
 
 def due_changes() -> list[int]:
@@ -55,8 +57,11 @@ def _step_or_recover(change: Change) -> None:
     try:
         _step(change)
     except MovedError as error:
-        result = f"Refused, because its target moved since the preview. {error} Propose it again."
-        progress.finish(change, Change.Status.REFUSED, result)
+        if change.operation is None:
+            result = f"Refused, because its target moved since the preview. {error} Propose it again."
+            progress.finish(change, Change.Status.REFUSED, result)
+        else:
+            progress.finish(change, Change.Status.PARTIAL, f"{error} {_PARTLY_MADE}")
     except ClusterError as error:
         _retry_or_give_up(change, error)
     except (LeaseLostError, DatabaseError):
@@ -68,27 +73,43 @@ def _step_or_recover(change: Change) -> None:
 
 
 def _step(change: Change) -> None:
-    cluster, edit = change.cluster, change.edit
+    cluster = change.cluster
     if cluster is None:
         raise ClusterError("not-found", "The cluster was removed from Everynode.")
     if change.status == Change.Status.QUEUED:
         _start(change, cluster)
     if change.status == Change.Status.APPLYING:
-        if change.operation is None and (obstacle := change.obstacle):
-            raise ClusterError("forbidden", obstacle)
-        if isinstance(edit, PoolEdit) and edit.resource_id:
-            # Azure's libraries are slow to load, and the web server imports this module.
-            from clusters.changes.write_azure import write_azure
-
-            write_azure(change, edit)
-        else:
-            with open_api(cluster) as api:
-                if isinstance(edit, PoolEdit):
-                    write_nodes(change, cluster, edit, api)
-                else:
-                    write_object(change, edit, api)
+        _write(change, cluster)
     if change.status == Change.Status.VERIFYING:
         verify(change, cluster)
+
+
+def _write(change: Change, cluster: Cluster) -> None:
+    edit = change.edit
+    if change.stopped_by:
+        return _end_stopped(change)
+    if not is_in_flight(change) and (obstacle := change.obstacle):
+        raise ClusterError("forbidden", obstacle)
+    if isinstance(edit, PoolEdit) and edit.resource_id:
+        return write_pool(change, edit)
+    with open_api(cluster) as api:
+        if isinstance(edit, PoolEdit):
+            return write_nodes(change, cluster, edit, api)
+        return write_object(change, edit, api)
+
+
+def _end_stopped(change: Change) -> None:
+    edit, status = change.edit, Change.Status
+    if change.writing_since is None:
+        return progress.finish(change, status.STOPPED, "Stopped. Nothing was written.")
+    if isinstance(edit, PoolEdit) and not edit.resource_id:
+        return end_writing(change, edit)
+    if isinstance(edit, PoolEdit) and is_in_flight(change):
+        result = f"Everynode stopped following it. {edit.provider.platform} has the request, and carries on."
+        return progress.finish(change, status.UNVERIFIED, result)
+    if change.operation is not None:
+        return progress.finish(change, status.PARTIAL, f"Stopped. {_PARTLY_MADE}")
+    return progress.finish(change, status.STOPPED, f"Stopped. {_UNKNOWN if change.failures else _UNCHANGED}")
 
 
 def _start(change: Change, cluster: Cluster) -> None:
@@ -97,19 +118,24 @@ def _start(change: Change, cluster: Cluster) -> None:
         return
     edit, observation = change.edit, observation_of(cluster)
     if isinstance(edit, PoolEdit):
-        if not edit.resource_id and any(row.name == edit.name for row in azure_pools(cluster)):
-            raise MovedError("The pool is now managed through Azure.")
+        listed = [row for row in listed_pools(cluster) if row.name == edit.name]
+        if listed and not edit.resource_id:
+            raise MovedError(f"The pool is now managed through {listed[0].link.provider.title}.")
     elif edit.target.kind == DAEMONSET and all(
         each.uid != edit.target.uid for each in observation.daemonsets
     ):
         raise MovedError(f"The {edit.target.kind} was deleted.")
     if worse := draft(cluster, observation, edit).preview.worse_than(change.preview):
         raise MovedError(" ".join(worse[:3]))
-    names = list(edit.members) if isinstance(edit, PoolEdit) else [n.name for n in live_nodes(observation)]
-    baseline = {"nodes": names, "standings": msgspec.to_builtins(standings(edit, observation, set(names)))}
+    baseline = take_baseline(cluster, edit, observation)
     # The table allows one running change for each cluster. The loser of a race stays queued.
     with suppress(IntegrityError), transaction.atomic():
-        change.note(status=Change.Status.APPLYING, baseline=baseline, result="Checking the target.")
+        change.note(
+            status=Change.Status.APPLYING,
+            started_at=timezone.now(),
+            baseline=baseline,
+            result="Checking the target.",
+        )
 
 
 def _retry_or_give_up(change: Change, error: ClusterError) -> None:
@@ -126,11 +152,14 @@ def _retry_or_give_up(change: Change, error: ClusterError) -> None:
         and not edit.resource_id
         and not change.verifying_since
     ):
+        change.gather_nodes()
         touched = change.changed_nodes or change.failed_nodes
         result = f"{error} {describe_written(change, edit)}"
         return progress.finish(change, status.PARTIAL if touched else status.FAILED, result)
+    if change.operation is not None and not is_in_flight(change):
+        return progress.finish(change, status.PARTIAL, f"{error} {_PARTLY_MADE}")
     if change.verifying_since or change.operation is not None:
         return progress.finish(change, status.UNVERIFIED, f"Written, but it could not be checked. {error}")
     unanswered = change.writing_since and (change.failures or error.kind not in _REJECTIONS)
-    doubt = "It is not known whether the write arrived." if unanswered else "Nothing was changed."
+    doubt = _UNKNOWN if unanswered else _UNCHANGED
     return progress.finish(change, status.FAILED, f"{error} {doubt}")

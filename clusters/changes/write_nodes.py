@@ -1,11 +1,13 @@
 """Applies labels and taints to a pool's nodes, one conditional patch each."""
 
+from contextlib import suppress
+
 import msgspec
 
 from clusters.analysis.wording import count, listing
 from clusters.changes import progress
 from clusters.changes.inventory import members_of
-from clusters.changes.progress import MovedError
+from clusters.changes.progress import MovedError, StoppedError
 from clusters.changes.write_objects import patch_if_unchanged
 from clusters.errors import ClusterError
 from clusters.kube import reduce, wire
@@ -28,17 +30,26 @@ def write_nodes(change: Change, cluster: Cluster, edit: PoolEdit, api: KubeApi) 
         _check_unmoved(edit, members_of(cluster, edit.name, map(_node, api.items(_NODES))))
     due = {name: group for group in edit.changing_groups for name in group.nodes}
     progress.mark_writing(change, f"Writing to {count(len(due), 'node')}.")
-    for name in sorted(due.keys() - set(change.changed_nodes)):
-        if change.failed_nodes.get(name, UNANSWERED) == UNANSWERED:
-            _write_node(change, api, name, due[name])
+    change.gather_nodes()
+    with suppress(StoppedError):
+        for name in sorted(due.keys() - set(change.changed_nodes)):
+            if change.failed_nodes.get(name, UNANSWERED) == UNANSWERED:
+                progress.check_turn(change)
+                _write_node(change, api, name, due[name])
+    end_writing(change, edit)
+
+
+def end_writing(change: Change, edit: PoolEdit) -> None:
+    change.gather_nodes()
     if change.changed_nodes:
         progress.start_verifying(change, describe_written(change, edit))
     else:
-        progress.finish(change, Change.Status.FAILED, describe_written(change, edit))
+        status = Change.Status.STOPPED if change.stopped_by else Change.Status.FAILED
+        progress.finish(change, status, describe_written(change, edit))
 
 
 def describe_written(change: Change, edit: PoolEdit) -> str:
-    changed, total = change.changed_nodes, sum(len(group.nodes) for group in edit.changing_groups)
+    changed, total = change.changed_nodes, edit.changing_count
     if len(changed) == total:
         return f"Changed {count(total, 'node')}."
     which = f": {listing(changed)}" if changed else ""
@@ -60,8 +71,6 @@ def _check_unmoved(edit: PoolEdit, live: list[Node]) -> None:
 
 
 def _write_node(change: Change, api: KubeApi, name: str, group: NodeGroup) -> None:
-    others = {other: reason for other, reason in change.failed_nodes.items() if other != name}
-
     def patch_for(raw: Json) -> Json | None:
         node = _node(raw)
         if node.uid != group.nodes[name]:
@@ -71,7 +80,7 @@ def _write_node(change: Change, api: KubeApi, name: str, group: NodeGroup) -> No
         if not group.is_due(LabelsAndTaints.of(node)):
             raise MovedError("Someone else edited the same labels or taints.")
         # Stands if this worker dies, or the cluster falls silent, before the answer.
-        change.note(failed_nodes=others | {name: UNANSWERED})
+        progress.note_node(change, name, UNANSWERED)
         return node_patch(group.edit, raw["spec"].get("taints") or [])
 
     try:
@@ -79,6 +88,8 @@ def _write_node(change: Change, api: KubeApi, name: str, group: NodeGroup) -> No
     except (ClusterError, MovedError) as error:
         if isinstance(error, ClusterError) and error.kind not in _OWN_FAULTS:
             raise
-        change.note(failed_nodes=others | {name: str(error)})
+        progress.note_node(change, name, str(error))
     else:
-        change.note(changed_nodes=[*change.changed_nodes, name], failed_nodes=others, failures=0)
+        progress.note_node(change, name)
+        if change.failures:
+            change.note(failures=0)

@@ -215,6 +215,8 @@ class DaemonSet(Value, frozen=True):
     container_names: tuple[str, ...] = ()
     # The one that kubectl's annotation names, if any.
     default_container: str = ""
+    # What `kubectl rollout restart` last wrote in its template.
+    restarted_at: str = ""
 
     @property
     def subject(self) -> str:
@@ -285,6 +287,16 @@ class Pod(Value, frozen=True):
     images: tuple[str, ...] = ()
 
 
+class TemplatePlacement(Value, frozen=True):
+    """The fields of a DaemonSet that decide where its template's pods can run. None of them is secret."""
+
+    scheduling: Scheduling = Scheduling()
+    runtime_class: str = ""
+    priority_class: str = ""
+    claim: Claim | None = None
+    breaches: tuple[Breach, ...] = ()
+
+
 class Revision(Value, frozen=True):
     uid: str
     owner_uid: str
@@ -293,6 +305,8 @@ class Revision(Value, frozen=True):
     created_at: datetime | None = None
     images: tuple[str, ...] = ()
     blueprint: Blueprint | None = None
+    # None if its template was not read.
+    placement: TemplatePlacement | None = None
 
 
 class Event(Value, frozen=True):
@@ -364,6 +378,19 @@ class RuntimeClass(Value, frozen=True):
     overhead: dict[str, int] = {}
 
 
+class PoolObject(Value, frozen=True):
+    """A custom resource that defines a pool."""
+
+    kind: str
+    namespace: str
+    name: str
+    # As JSON, without what changes with every node. See `clusters.kube.pool_objects`.
+    document: bytes = b""
+    # For an object that only ties nodes to a pool: the name of that pool.
+    pool: str = ""
+    managed_by: str = ""
+
+
 class Observation(Value, frozen=True):
     # By our clock, when the read began; for a dump, the time that it is judged as of.
     observed_at: datetime
@@ -387,6 +414,9 @@ class Observation(Value, frozen=True):
     logs: tuple[LogReading, ...] | None = None
     # A live read fetches these apart from the warnings. A dump has them among its `events`.
     probe_kills: tuple[Event, ...] = ()
+    pool_objects: tuple[PoolObject, ...] = ()
+    # The kinds of those that the cluster has, but that could not be listed.
+    unread_pool_kinds: tuple[str, ...] = ()
 
 
 class Cursor(Value, frozen=True):

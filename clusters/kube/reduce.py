@@ -26,6 +26,7 @@ from clusters.kube.observation import (
     Revision,
     RuntimeClass,
     Scheduling,
+    TemplatePlacement,
 )
 from clusters.kube.pod_security import breaches_of
 from clusters.kube.pool_names import POOL_ANNOTATIONS
@@ -35,6 +36,7 @@ MESSAGE_LIMIT = 500
 _TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 _NAMESPACE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
 _POD_SECURITY = "pod-security.kubernetes.io/enforce"
+RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 _APP_LABELS = ("app.kubernetes.io/name", "k8s-app", "app")
 _PROJECT_SELECTOR = "openshift.io/node-selector"
@@ -106,13 +108,7 @@ def daemonset(source: wire.DaemonSet, api_version: str) -> DaemonSet:
         template_generation=str(spec.template_generation or meta.annotations.get(_TEMPLATE_GENERATION, "")),
         deleting=meta.deletion_timestamp is not None,
         managed_by=manager.name,
-        scheduling=Scheduling(
-            node_name=template.node_name,
-            node_selector=dict(sorted(template.node_selector.items())),
-            affinity=template.affinity.terms,
-            tolerations=template.tolerations,
-            host_network=template.host_network,
-        ),
+        scheduling=_scheduling(template),
         strategy=strategy,
         max_unavailable=1 if unavailable is None else unavailable,
         max_surge=surge or 0,
@@ -134,8 +130,32 @@ def daemonset(source: wire.DaemonSet, api_version: str) -> DaemonSet:
         app=_app(spec.selector.match_labels | spec.template.metadata.labels | meta.labels),
         container_names=tuple(container.name for container in template.containers or ()),
         default_container=spec.template.metadata.annotations.get(_DEFAULT_CONTAINER, ""),
+        restarted_at=spec.template.metadata.annotations.get(RESTARTED_AT, ""),
     )
     return bounded(kept)
+
+
+def _scheduling(template: wire.TemplateSpec) -> Scheduling:
+    return Scheduling(
+        node_name=template.node_name,
+        node_selector=dict(sorted(template.node_selector.items())),
+        affinity=template.affinity.terms,
+        tolerations=template.tolerations,
+        host_network=template.host_network,
+    )
+
+
+def _placement(template: wire.Template) -> TemplatePlacement | None:
+    spec = template.spec
+    if not spec.containers:
+        return None
+    return TemplatePlacement(
+        _scheduling(spec),
+        spec.runtime_class_name,
+        spec.priority_class_name,
+        claim_of(spec),
+        breaches_of(template),
+    )
 
 
 def _app(labels: dict[str, str]) -> str:
@@ -275,7 +295,10 @@ def revision(source: wire.ControllerRevision, api_version: str) -> Revision | No
         data = wire.RevisionData()
     images = _images(data.spec.template.spec)
     kept = Revision(meta.key, owner_uid, source.revision, meta.labels.hash, meta.creation_timestamp, images)
-    return bounded(msgspec.structs.replace(kept, blueprint=blueprint_of(data.spec.template.spec)))
+    template = data.spec.template
+    return bounded(
+        msgspec.structs.replace(kept, blueprint=blueprint_of(template.spec), placement=_placement(template))
+    )
 
 
 def event(source: wire.Event, api_version: str) -> Event | None:

@@ -26,6 +26,7 @@ from clusters.models.ledgers import LedgerOutage as LedgerOutage
 from clusters.models.ledgers import LedgerPage as LedgerPage
 from clusters.models.pools import AgentPool as AgentPool
 from clusters.models.pools import AzureLink as AzureLink
+from clusters.models.pools import PoolLink as PoolLink
 from clusters.models.push import PushToken as PushToken
 from clusters.models.requirements import Requirement as Requirement
 from clusters.models.requirements import RequirementStanding as RequirementStanding

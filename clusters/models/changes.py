@@ -11,7 +11,7 @@ from clusters.models.cluster import Cluster
 from clusters.models.leases import Leased
 from clusters.models.visibility import VisibleQuerySet
 from clusters.pools.consequences import Preview
-from clusters.pools.edits import Edit, Restart
+from clusters.pools.edits import Edit, PoolEdit, Restart
 from clusters.pools.outcome import Outcome
 
 
@@ -23,6 +23,7 @@ class ChangeStatus(models.TextChoices):
     SUCCEEDED = "succeeded", "Verified"
     UNVERIFIED = "unverified", "Applied, not verified"
     PARTIAL = "partial", "Partly applied"
+    STOPPED = "stopped"
     FAILED = "failed"
     REFUSED = "refused"
     CANCELLED = "cancelled"
@@ -38,6 +39,7 @@ class LeaseLostError(Exception):
 
 class Change(Leased):
     Status = ChangeStatus
+    PEOPLE = ("proposed_by", "approved_by", "applied_by")
 
     cluster = models.ForeignKey(Cluster, models.SET_NULL, null=True, related_name="changes")
     cluster_name = models.TextField()
@@ -65,7 +67,11 @@ class Change(Leased):
     approved_by = models.CharField(max_length=254, blank=True)
     approved_at = models.DateTimeField(null=True)
     applied_by = models.CharField(max_length=254, blank=True)
+    # Someone made the edit outside Everynode, which only noticed and checked it.
+    by_hand = models.BooleanField(default=False)
+    stopped_by = models.CharField(max_length=254, blank=True)
     queued_at = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(null=True)
     # Set before the first write. From then on, a worker looks before it writes.
     writing_since = models.DateTimeField(null=True)
     verifying_since = models.DateTimeField(null=True)
@@ -73,10 +79,11 @@ class Change(Leased):
 
     next_step_at = models.DateTimeField(default=timezone.now)
     failures = models.PositiveIntegerField(default=0)
-    # Where the pods were just before the write; dropped at the end.
+    # Where the pods were at the proposal, and then just before the write; dropped at the end.
     baseline = models.JSONField(default=dict)
-    # Azure's long-running operation, once it has accepted the write.
+    # The provider's long-running operation, once it has accepted the write.
     operation = models.JSONField(null=True)
+    # While nodes are being written, these two are complete only after `gather_nodes`.
     changed_nodes = models.JSONField(default=list)
     # The reason, by node name.
     failed_nodes = models.JSONField(default=dict)
@@ -136,12 +143,28 @@ class Change(Leased):
             return f"{self.cluster} is an imported dump, so Everynode cannot write to it."
         if not self.cluster.allow_changes:
             return f"{self.cluster} is read-only until an admin allows changes."
+        if holder := self._read_only_holder():
+            return f"The pool's object is in {holder}, where Everynode may not make changes."
         return "A second person must approve this change." if self.needs_approval else ""
+
+    def _read_only_holder(self) -> Cluster | None:
+        edit = self.edit
+        if not (isinstance(edit, PoolEdit) and edit.provider.kinds):
+            return None
+        holder = Cluster.objects.filter(
+            held_links__cluster=self.cluster_id, held_links__resource_id=edit.resource_id
+        ).first()
+        return holder if holder and not (holder.is_writable and holder.allow_changes) else None
+
+    @property
+    def can_be_stopped(self) -> bool:
+        return self.status in RUNNING and not self.stopped_by
 
     @property
     def can_be_reverted(self) -> bool:
         wrote = self.status in (ChangeStatus.SUCCEEDED, ChangeStatus.UNVERIFIED, ChangeStatus.PARTIAL)
-        # Azure keeps the new spec even when the operation behind it fails.
+        wrote = wrote or (self.status == ChangeStatus.STOPPED and bool(self.changed_nodes))
+        # A cloud keeps the new spec even when the operation behind it fails.
         wrote = wrote or (self.status == ChangeStatus.FAILED and self.operation is not None)
         return wrote and self.cluster_id is not None and not isinstance(self.edit, Restart)
 
@@ -151,8 +174,32 @@ class Change(Leased):
             raise LeaseLostError
         vars(self).update(fields)
 
+    def gather_nodes(self) -> None:
+        """Brings `changed_nodes` and `failed_nodes` up to date in memory, from a worker's rows."""
+        if self.status != ChangeStatus.APPLYING:
+            return
+        failures = self.failed_nodes | dict.fromkeys(self.changed_nodes, "")
+        failures |= dict(self.node_writes.values_list("name", "failure"))
+        self.changed_nodes = sorted(name for name, failure in failures.items() if not failure)
+        self.failed_nodes = {name: failure for name, failure in sorted(failures.items()) if failure}
+
     def log(self, text: str, actor: str = "") -> None:
         self.events.create(actor=actor, text=text)
+
+
+class NodeWrite(models.Model):
+    """One node's result while its change is applied. A list in the change would be rewritten each time."""
+
+    change = models.ForeignKey(Change, models.CASCADE, related_name="node_writes", db_index=False)
+    name = models.TextField()
+    # Empty if the node took the edit.
+    failure = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["change", "name"], name="node_write_name")]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class ChangeEvent(models.Model):

@@ -1,4 +1,6 @@
-"""A cluster's link to Azure, and its pools as Azure last described them."""
+"""The places where a cluster's pools are defined, and its pools as each last described them."""
+
+from datetime import datetime
 
 import msgspec
 from django.db import models
@@ -6,42 +8,76 @@ from django.utils import timezone
 
 from clusters.models.cluster import Cluster
 from clusters.models.leases import Leased
-from clusters.pools.providers import azure_provider
-from clusters.pools.providers.azure import AzureProvider
+from clusters.pools.providers import provider_for
+from clusters.pools.providers.base import Provider
+from clusters.pools.providers.links import SignIn
 from clusters.pools.spec import PoolSpec
+from clusters.secrets import unseal
 
 # Every field of the spec is a column of the same name, but for the two that the link gives.
 SPEC_COLUMNS = [name for name in PoolSpec.__struct_fields__ if name not in ("cluster", "resource_group")]
 
 
-class AzureLink(Leased):
-    cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="azure_link")
-    resource_id = models.CharField("resource ID", max_length=400)
-    # A key of credentials.CLOUDS, and a credentials.Method.
+class PoolLink(Leased):
+    """One source of a cluster's pools: an account in a cloud, or a cluster that holds them as objects."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="pool_links", db_index=False)
+    resource_id = models.CharField("resource ID", max_length=600)
+    holder = models.ForeignKey(Cluster, models.CASCADE, null=True, blank=True, related_name="held_links")
+    # The fields of a SignIn.
     cloud = models.CharField(max_length=20, default="public")
     method = models.CharField(max_length=20)
     tenant_id = models.CharField("tenant ID", max_length=253, blank=True)
     client_id = models.CharField("client ID", max_length=253, blank=True)
     sealed_client_secret = models.TextField(blank=True, editable=False)
+    role = models.TextField(blank=True)
+    external_id = models.TextField("external ID", blank=True)
     next_refresh_at = models.DateTimeField(default=timezone.now, editable=False)
     refreshed_at = models.DateTimeField(null=True, editable=False)
     error = models.TextField(blank=True, editable=False)
+
+    class Meta:
+        # As released.
+        db_table = "clusters_azurelink"
+        constraints = [models.UniqueConstraint(fields=["cluster", "resource_id"], name="pool_link_resource")]
 
     def __str__(self) -> str:
         return self.resource_id
 
     @property
-    def provider(self) -> AzureProvider:
-        return azure_provider(self.resource_id)
+    def provider(self) -> Provider:
+        return provider_for(self.resource_id)
 
     @property
-    def subscription_path(self) -> str:
-        """Azure counts requests for each subscription."""
-        return "/".join(self.resource_id.lower().split("/")[:3]) + "/"
+    def is_found(self) -> bool:
+        """Whether a poll found it, in the cluster itself. An admin makes the others."""
+        return self.holder_id == self.cluster_id
+
+    @property
+    def read_at(self) -> datetime | None:
+        return self.holder.observed_at if self.holder else self.refreshed_at
+
+    @property
+    def fault(self) -> str:
+        """Why its pools may be out of date, or ""."""
+        return self.error or (self.holder.unknown_reason if self.holder and not self.is_found else "")
+
+    @property
+    def account(self) -> str:
+        return self.provider.account_of(self.resource_id)
+
+    # Its released name.
+    subscription_path = account
+
+    def sign_in(self) -> SignIn:
+        secret = unseal(self.sealed_client_secret).decode() if self.sealed_client_secret else ""
+        return SignIn(
+            self.method, self.cloud, self.tenant_id, self.client_id, secret, self.role, self.external_id
+        )
 
 
 class AgentPool(models.Model):
-    link = models.ForeignKey(AzureLink, models.CASCADE, related_name="pools", db_index=False)
+    link = models.ForeignKey(PoolLink, models.CASCADE, related_name="pools", db_index=False)
     name = models.TextField()
     location = models.TextField(blank=True)
     count = models.IntegerField(null=True)
@@ -61,7 +97,11 @@ class AgentPool(models.Model):
     autoscaling = models.BooleanField(default=False)
     priority = models.TextField(blank=True)
     sized_by_profile = models.BooleanField(default=False)
-    # Azure's own JSON, from which a copied command is built.
+    requirements = models.JSONField(default=list)
+    own = models.JSONField(default=dict)
+    # Who would undo an edit of its object, such as "Flux".
+    managed_by = models.TextField(blank=True)
+    # The provider's own JSON, from which a copied command is built.
     raw = models.JSONField(default=dict)
     # The marks.LabelsAndTaints that were once in the spec. A node that still has one has drifted.
     dropped = models.JSONField(default=dict)
@@ -76,3 +116,12 @@ class AgentPool(models.Model):
     def spec(self) -> PoolSpec:
         spec = msgspec.convert({name: getattr(self, name) for name in SPEC_COLUMNS}, PoolSpec)
         return self.link.provider.placed(self.link.resource_id, spec)
+
+
+def _cloud_link(cluster: Cluster) -> PoolLink:
+    return cluster.pool_links.get(holder=None)
+
+
+# Released names, from when a cluster had at most one link.
+AzureLink = PoolLink
+Cluster.add_to_class("azure_link", property(_cloud_link))

@@ -91,7 +91,8 @@ def compare(
         for kind, happened in _moves(baseline[subject], now).items():
             predicted = {*getattr(effect, kind), *(effect.rolled_off if kind == "stops" else ())}
             moves.append(_move(subject, kind, predicted & written, happened & written))
-        if effect.new_after is not None:
+        # Where only some new nodes get the pod, any outcome agrees with the preview.
+        if effect.new_after is not None and not effect.on_some_new_nodes:
             moves.append(
                 _move(subject, "new_nodes", joined if effect.new_after else (), on_joined[subject].held)
             )

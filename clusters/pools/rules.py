@@ -2,30 +2,37 @@
 
 from collections.abc import Iterator, Sequence
 
-from clusters.errors import InputError
 from clusters.pools.marks import LabelsAndTaints, MarkEdit
 from clusters.pools.providers.base import Field, Problem, Provider
-from clusters.pools.spec import SIZE_FIELDS, TITLES, PoolSpec, changed_fields, field_lines
-from clusters.pools.syntax import checked_tag
+from clusters.pools.spec import SIZE_FIELDS, PoolSpec, changed_fields, field_lines, title_of
 
 REQUIRED = "Required"
-_MOST_TAGS = 50
 _LONGEST_LINE = 1000
 
 
 def pool_problems(
-    provider: Provider, before: PoolSpec | None, after: PoolSpec | None, others: Sequence[PoolSpec] = ()
+    provider: Provider,
+    before: PoolSpec | None,
+    after: PoolSpec | None,
+    others: Sequence[PoolSpec] = (),
+    blank: PoolSpec | None = None,
 ) -> list[Problem]:
-    """`before` is None for a new pool, and `after` for a deletion. `others` are the cluster's other pools."""
+    """`before` is None for a new pool, and `after` for a deletion. `others` are its siblings.
+
+    `blank` has the fields of a new pool that its provider fills in.
+    """
     if not (provider.manages_pools or (before and after)):
-        return [Problem("name", "Link the cluster to its Azure resource to create and delete pools.")]
+        return [Problem("name", "Link the cluster to its cloud to create and delete pools.")]
+    if not (provider.creates_pools or (before and after)):
+        return [
+            Problem("name", f"Everynode edits {provider.title} pools, but does not create or delete them.")
+        ]
     problems = list(provider.problems(before, after, others))
     if after is not None:
-        problems += _field_problems(provider, before, after)
+        problems += _field_problems(provider, before, after, blank)
         problems += mark_problems(
             provider, MarkEdit.between(before.marks if before else LabelsAndTaints(), after.marks)
         )
-        problems += _tag_problems(before, after)
         if SIZE_FIELDS.intersection(changed_fields(before, after)):
             problems += _size_problems(provider, before, after)
         if before is None and any(other.name.lower() == after.name.lower() for other in others):
@@ -42,26 +49,30 @@ def mark_problems(provider: Provider, edit: MarkEdit) -> Iterator[Problem]:
 
 
 def describe_problem(problem: Problem) -> str:
-    return f"{TITLES[problem.field]}: {problem.message}"
+    return f"{title_of(problem.field)}: {problem.message}"
 
 
-def _field_problems(provider: Provider, before: PoolSpec | None, after: PoolSpec) -> Iterator[Problem]:
+def _field_problems(
+    provider: Provider, before: PoolSpec | None, after: PoolSpec, blank: PoolSpec | None
+) -> Iterator[Problem]:
     settable = provider.settable(creating=before is None)
-    blank = PoolSpec("", after.cluster, after.resource_group)
-    changed = changed_fields(before or blank, after)
+    fixed = provider.fixed_fields(before) if before else {}
+    changed = changed_fields(before or blank or PoolSpec("", after.cluster, after.resource_group), after)
     for name in changed:
         if name not in provider.fields:
             yield Problem(name, f"A pool on {provider.title} has no such field.")
         elif name not in settable:
             yield Problem(name, "Cannot be changed here.")
+        elif name in fixed:
+            yield Problem(name, fixed[name])
     for name, field in settable.items():
         if (before is None or name in changed) and (message := _breach(field, after, name)):
             yield Problem(name, message)
 
 
 def _breach(field: Field, spec: PoolSpec, name: str) -> str:
-    value = getattr(spec, name)
-    if value in (None, ""):
+    value = spec.value_of(name)
+    if value in (None, "", ()):
         return f"{REQUIRED}." if field.required else ""
     if field.choices and value not in field.choices:
         return f"Must be one of {', '.join(field.choices)}."
@@ -87,16 +98,3 @@ def _size_problems(provider: Provider, before: PoolSpec | None, after: PoolSpec)
         yield Problem("count", f"Must be at least the min count, {low}.")
     elif count is not None and high is not None and count > high:
         yield Problem("count", f"Must be at most the max count, {high}.")
-
-
-def _tag_problems(before: PoolSpec | None, after: PoolSpec) -> Iterator[Problem]:
-    if len(after.tags) > _MOST_TAGS:
-        yield Problem("tags", f"Azure allows at most {_MOST_TAGS} tags.")
-    lowered = [key.lower() for key in after.tags]
-    for key, value in after.tags.items() - (before.tags if before else {}).items():
-        if lowered.count(key.lower()) > 1:
-            yield Problem("tags", "Azure ignores case in tag keys, so this one is there twice.", key)
-        try:
-            checked_tag(key, value)
-        except InputError as error:
-            yield Problem("tags", str(error), key)

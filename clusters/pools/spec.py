@@ -1,13 +1,14 @@
 """What a pool is meant to be, in one shape for every provider."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Self
 
 import msgspec
 from msgspec.structs import replace
 
+from clusters.analysis.selectors import describe
 from clusters.errors import InputError
-from clusters.kube.observation import Taint, Value
+from clusters.kube.observation import Expression, Taint, Value
 from clusters.pools.marks import LabelsAndTaints
 
 SETTLED_STATES = ("Succeeded", "Failed", "Canceled")
@@ -32,7 +33,7 @@ class PoolStatus(Value, frozen=True):
 
 
 class PoolSpec(Value, frozen=True):
-    """The 18 fields of an Azure hybrid agent pool, then three that the other APIs need."""
+    """The fields that providers share, and then each provider's own. A provider says which it has."""
 
     name: str
     cluster: str = ""
@@ -57,6 +58,13 @@ class PoolSpec(Value, frozen=True):
     priority: str = ""
     # An AKS pool of type VirtualMachines is sized by a profile of its own, not by `count`.
     sized_by_profile: bool = False
+    # Limits on the labels whose value the platform chooses for each new node.
+    requirements: tuple[Expression, ...] = ()
+    # The provider's own fields, as text. One that is not set is absent.
+    own: dict[str, str] = {}
+
+    def value_of(self, name: str) -> object:
+        return getattr(self, name) if name in TITLES else self.own.get(name, "")
 
     @property
     def marks(self) -> LabelsAndTaints:
@@ -93,12 +101,17 @@ TITLES = {
     "node_taints": "Taints",
     "node_labels": "Labels",
     "tags": "Tags",
+    "requirements": "Requirements",
 }
+
+
+def title_of(name: str) -> str:
+    return TITLES.get(name) or name.replace("_", " ").capitalize()
 
 
 def field_lines(spec: PoolSpec | None, name: str) -> list[str]:
     """A field as text, with one line for each item of a collection."""
-    match getattr(spec, name, None):
+    match spec.value_of(name) if spec else None:
         case None | "":
             return []
         case bool(on):
@@ -106,25 +119,36 @@ def field_lines(spec: PoolSpec | None, name: str) -> list[str]:
         case dict(pairs):
             return [f"{key}={value}" for key, value in sorted(pairs.items())]
         case tuple(items):
-            return sorted(map(str, items))
+            return sorted(describe(each) if isinstance(each, Expression) else str(each) for each in items)
         case CloudProviderProfile(subnets, spaces):
             return [*(f"subnet {each}" for each in subnets), *(f"storage {each}" for each in spaces)]
         case value:
             return [str(value)]
 
 
-def with_fields(spec: PoolSpec, fields: Mapping[str, object]) -> PoolSpec:
-    """Sets fields other than labels and taints, which are edited one by one."""
-    if unknown := sorted(fields.keys() - (TITLES.keys() - MARK_FIELDS)):
+def with_fields(spec: PoolSpec, fields: Mapping[str, object], declared: Collection[str] = ()) -> PoolSpec:
+    """Sets fields other than labels and taints, which are edited one by one.
+
+    `declared` names the provider's fields, among which are its own.
+    """
+    if unknown := sorted(fields.keys() - ({*TITLES, *declared} - MARK_FIELDS)):
         raise InputError(f"A pool has no field {unknown[0]!r} to set.")
+    common = {name: value for name, value in fields.items() if name in TITLES}
+    own = spec.own | {name: _as_text(value) for name, value in fields.items() if name not in TITLES}
+    common["own"] = {name: text for name, text in own.items() if text}
     bounds = {"min_count": None, "max_count": None} if fields.get("autoscaling") is False else {}
     try:
-        return msgspec.convert(
-            msgspec.to_builtins(spec) | bounds | msgspec.to_builtins(dict(fields)), PoolSpec
-        )
+        return msgspec.convert(msgspec.to_builtins(spec) | bounds | msgspec.to_builtins(common), PoolSpec)
     except msgspec.ValidationError as error:
         raise InputError(f"The pool's fields cannot be read: {error}.") from None
 
 
+def _as_text(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(str, value))
+    return "" if value is None else str(value).strip()
+
+
 def changed_fields(before: PoolSpec | None, after: PoolSpec | None) -> list[str]:
-    return [name for name in TITLES if field_lines(before, name) != field_lines(after, name)]
+    own = sorted({name for spec in (before, after) if spec for name in spec.own})
+    return [name for name in (*TITLES, *own) if field_lines(before, name) != field_lines(after, name)]

@@ -13,6 +13,7 @@ from clusters.kube.connection import Connection
 from clusters.kube.differences import same_objects
 from clusters.kube.observation import Cursor, Observation
 from clusters.kube.open_watches import OpenWatches
+from clusters.kube.pool_objects import observe_pools
 from clusters.kube.reader import read_cluster
 from clusters.push.evidence import BackgroundLogs
 from clusters.push.messages import Outcome
@@ -149,6 +150,7 @@ class Pusher:
             with self._open_api() as api:
                 earlier = self._watches.latest(*self._last) if self._last else ()
                 observation, cursor = read_cluster(api, *earlier)
+                observation = observe_pools(api, observation)
             if follow:
                 self._watches.follow(observation, cursor)
             if self._last is None:

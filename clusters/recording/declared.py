@@ -1,4 +1,6 @@
-"""The pools that a provider lists, as the analysis compares nodes with them."""
+"""The pools that providers list, as the analysis compares nodes with them."""
+
+from collections import Counter
 
 import msgspec
 
@@ -7,14 +9,22 @@ from clusters.models import AgentPool, Cluster
 from clusters.pools.marks import LabelsAndTaints
 
 
-def azure_pools(cluster: Cluster) -> list[AgentPool]:
-    return list(AgentPool.objects.filter(link__cluster=cluster).select_related("link").order_by("name"))
+def listed_pools(cluster: Cluster) -> list[AgentPool]:
+    rows = AgentPool.objects.filter(link__cluster=cluster).select_related("link")
+    return list(rows.order_by("name", "link"))
 
 
 def declared_pools(cluster: Cluster) -> tuple[DeclaredPool, ...]:
-    return tuple(map(declared_pool, azure_pools(cluster)))
+    """The analysis knows a pool by name alone, so a name that two sources use is left out."""
+    rows = listed_pools(cluster)
+    uses = Counter(row.name for row in rows)
+    return tuple(declared_pool(row) for row in rows if uses[row.name] == 1)
 
 
 def declared_pool(row: AgentPool) -> DeclaredPool:
-    spec, dropped = row.spec, msgspec.convert(row.dropped, LabelsAndTaints)
-    return DeclaredPool(spec.name, spec.node_labels, spec.node_taints, tuple(dropped.labels), dropped.taints)
+    marks, dropped = row.link.provider.declared(row.spec), msgspec.convert(row.dropped, LabelsAndTaints)
+    return DeclaredPool(row.name, marks.labels, marks.taints, tuple(dropped.labels), dropped.taints)
+
+
+# Its released name.
+azure_pools = listed_pools

@@ -33,8 +33,12 @@ class _ClusterRequest(_Strict):
         return Cluster.objects.named(self.cluster)
 
 
-class _PoolRequest(_ClusterRequest):
+class _NamesPool(_ClusterRequest):
     pool: Text
+    provider: Text = Field("", description="Its key, if the cluster has several sources that could be meant.")
+
+
+class _PoolRequest(_NamesPool):
     add_taints: Texts = Field([], description="Each is key=value:Effect.")
     remove_taints: Texts = Field([], description="Each is key, or key:Effect.")
     set_labels: Texts = Field([], description="Each is key=value.")
@@ -49,7 +53,7 @@ class EditPool(_PoolRequest):
     kind: Literal["edit_pool"]
 
     def draft(self) -> Draft:
-        return drafts.draft_pool_edit(self.target(), self.pool, self.marks(), self.fields)
+        return drafts.draft_pool_edit(self.target(), self.pool, self.marks(), self.fields, self.provider)
 
 
 class CreatePool(_PoolRequest):
@@ -57,15 +61,14 @@ class CreatePool(_PoolRequest):
 
     def draft(self) -> Draft:
         fields = self.fields | {"name": self.pool}
-        return drafts.draft_new_pool(self.target(), self.marks(), fields)
+        return drafts.draft_new_pool(self.target(), self.marks(), fields, self.provider)
 
 
-class DeletePool(_ClusterRequest):
+class DeletePool(_NamesPool):
     kind: Literal["delete_pool"]
-    pool: Text
 
     def draft(self) -> Draft:
-        return drafts.draft_pool_deletion(self.target(), self.pool)
+        return drafts.draft_pool_deletion(self.target(), self.pool, self.provider)
 
 
 class Toleration(_Strict):

@@ -56,6 +56,8 @@ class Effect(BaseModel):
     rolled_off: list[str] = Field(description="Nodes whose pod goes in a rollout, or with its machine.")
     preempts: list[str] = Field(description="Nodes where its next pod gets in only by preempting.")
     refused: list[str] = Field(description="Nodes whose next pod the API server refuses.")
+    scaled_away: int = Field(description="The most pods that go as the pool shrinks.")
+    scaled_onto: int = Field(description="How many of the nodes that the pool gains it is meant for.")
     why: str
     why_no_room: str
     pushes_out: str
@@ -87,6 +89,7 @@ class Preview(BaseModel):
     warnings: list[str]
     daemonsets: list[Effect]
     costs: list[Cost]
+    arrival: str = Field(description="in_place, new_nodes_only or replacement. Empty if no node changes.")
     notes: list[str]
     differences: list[Difference]
     needs_confirmation: bool
@@ -125,10 +128,14 @@ class Change(BaseModel):
     approved_by: str
     approved_at: datetime | None
     applied_by: str
+    by_hand: bool = Field(description="It was made outside Everynode, which noticed and checked it.")
+    stopped_by: str
     queued_at: datetime | None
     finished_at: datetime | None
     changed_nodes: list[str]
     failed_nodes: dict[str, str] = Field(description="The reason, by node name.")
     preview: Preview
     outcome: list[Move]
-    exports: list[Export] = Field(description="The same edit as commands, and as a patch.")
+    exports: list[Export] = Field(
+        description="The same edit as commands, as a patch and as Terraform arguments."
+    )

@@ -26,6 +26,9 @@ _OPERATOR = Token(Role.OPERATOR, per_cluster=True)
 class ChangeFilter(InCluster):
     status: ChangeStatus | None = None
     subject: Text | None = None
+    proposed_by: Text | None = None
+    approved_by: Text | None = None
+    applied_by: Text | None = None
 
 
 class Confirmation(Schema):
@@ -38,9 +41,10 @@ def list_pools(request: HttpRequest, query: Query[InCluster]) -> object:
 
 
 @router.get("/clusters/{id}/pools/{path:name}", response=schemas.Pool)
-def get_pool(request: HttpRequest, id: Id, name: Text) -> object:
+def get_pool(request: HttpRequest, id: Id, name: Text, provider: Text = "") -> object:
+    """`provider` is needed only where two sources have a pool of this name."""
     try:
-        return pool_document(find_pool(visible_or_404(request, Cluster, pk=id), name))
+        return pool_document(find_pool(visible_or_404(request, Cluster, pk=id), name, source=provider))
     except InputError as error:
         raise HttpError(404, str(error)) from None
 
@@ -58,7 +62,8 @@ def list_changes(request: HttpRequest, query: Query[ChangeFilter]) -> object:
     # Otherwise the changes of removed clusters are listed too.
     if query.cluster is not None or query.selector:
         rows = rows.filter(cluster__in=query.clusters(request.user))
-    rows = selections.changes(rows, status=query.status, subject=query.subject)
+    people = query.model_dump(include=set(Change.PEOPLE))
+    rows = selections.changes(rows, status=query.status, subject=query.subject, **people)
     return query.page(rows, change_document)
 
 
@@ -91,6 +96,12 @@ def apply_change(request: HttpRequest, id: Id, query: Query[Confirmation]) -> ob
 def cancel_change(request: HttpRequest, id: Id) -> object:
     """Possible until a worker starts on it. Needs the operator role."""
     return change_document(workflow.cancel(_change(request, id), request.user.get_username()))
+
+
+@router.post("/changes/{id}/stop", response={202: schemas.Change}, auth=_OPERATOR)
+def stop_change(request: HttpRequest, id: Id) -> object:
+    """A running change ends before its next node or request. Needs the operator role."""
+    return Status(202, change_document(workflow.stop(_change(request, id), request.user.get_username())))
 
 
 @router.post("/changes/{id}/revert", response={201: schemas.Change}, auth=_OPERATOR)

@@ -12,6 +12,7 @@ from clusters.analysis.vocabulary import State
 from clusters.analysis.wording import agree, count, listing
 from clusters.kube.observation import Taint
 from clusters.models import Change, DaemonSet
+from clusters.pools.arrival import REPLACEMENT
 from clusters.pools.consequences import Preview
 from clusters.pools.edits import RUNTIME_CLASS, PoolEdit
 from clusters.pools.syntax import split_taint
@@ -25,6 +26,7 @@ TONES: dict[str, str] = {
     _Status.SUCCEEDED: "ok",
     _Status.UNVERIFIED: "warn",
     _Status.PARTIAL: "warn",
+    _Status.STOPPED: "warn",
     _Status.FAILED: "bad",
     _Status.REFUSED: "bad",
     _Status.CANCELLED: "quiet",
@@ -67,13 +69,14 @@ def change_rows(changes: QuerySet[Change]) -> QuerySet[Change]:
 
 def steps(change: Change) -> list[Step]:
     """Those that are done are "ok", the one that the change is at has its tone, and the rest are "quiet"."""
+    is_written = bool(change.verifying_since) and not change.failed_nodes and change.status != _Status.STOPPED
     wanted = [
         ("Propose", "Proposed", True, change.proposed_by),
         ("Approve", "Approved", bool(change.approved_by), change.approved_by),
-        ("Apply", "Applied", bool(change.verifying_since) and not change.failed_nodes, change.applied_by),
+        ("Apply", "Done by hand" if change.by_hand else "Applied", is_written, change.applied_by),
         ("Verify", "Verified", change.status == _Status.SUCCEEDED, ""),
     ]
-    if not (change.approved_by or (change.needs_approval and not change.queued_at)):
+    if not (change.approved_by or (change.needs_approval and not (change.queued_at or change.by_hand))):
         del wanted[1]
     found, tone = [], TONES[change.status]
     for to_do, done, is_done, person in wanted:
@@ -100,7 +103,7 @@ def node_total(change: Change) -> int:
     """How many nodes Everynode itself patches."""
     edit = change.edit
     if isinstance(edit, PoolEdit) and not edit.resource_id:
-        return sum(len(group.nodes) for group in edit.changing_groups)
+        return edit.changing_count
     return 0
 
 
@@ -129,11 +132,26 @@ def headline(preview: Preview) -> Headline:
             tones.append(tone)
             previous = affected
     if clauses:
-        return Headline(f"{listing(clauses, len(clauses))}.", tones[0])
+        when = ", as nodes are replaced" if preview.arrival == REPLACEMENT else ""
+        return Headline(f"{listing(clauses, len(clauses))}{when}.", tones[0])
+    if shrinking := [effect for effect in effects if effect.scaled_away]:
+        verb = agree(len(shrinking), "stops", "stop")
+        nodes_gone = count(max(effect.scaled_away for effect in shrinking), "node")
+        return Headline(
+            f"{_agents(shrinking)} {verb} on {nodes_gone}, as the pool shrinks.",
+            "warn",
+        )
+    if lacking := [effect for effect in effects if effect.misses_added_nodes]:
+        return Headline(f"The new nodes will lack {_agents(lacking)}.", "gap")
     if losing := [effect for effect in effects if effect.is_loss]:
-        return Headline(f"No pod moves now, but new nodes no longer get {_agents(losing)}.", "gap")
+        which = "some new nodes" if all(effect.on_some_new_nodes for effect in losing) else "new nodes"
+        return Headline(f"No pod moves now, but {which} no longer get {_agents(losing)}.", "gap")
     if gaining := [effect for effect in effects if effect.new_after]:
-        return Headline(f"New nodes get {_agents(gaining)}.", "busy")
+        partly = [effect for effect in gaining if effect.on_some_new_nodes]
+        some = f", {_agents(partly)} only on some of them" if partly else ""
+        return Headline(f"New nodes get {_agents(gaining)}{some}.", "busy")
+    if preview.arrival == REPLACEMENT:
+        return Headline("Nodes are replaced, and their successors get the same agents.", "warn")
     return Headline("No daemon pod is removed, stranded or added.", "quiet")
 
 

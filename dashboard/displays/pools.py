@@ -1,19 +1,24 @@
 """What the pool pages show beside a pool's own data."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
+
+from django.db.models import Count
 
 from clusters.analysis.drift import SOFTWARE_FIELDS, Drift
 from clusters.analysis.vocabulary import State
 from clusters.changes.inventory import Pool, PoolSummary
-from clusters.models import DaemonSet
+from clusters.models import Cluster, DaemonSet, PoolLink
 from clusters.pools.marks import uneven_taints
+from clusters.pools.providers import LINKINGS
+from clusters.pools.providers.links import Linking
 from clusters.pools.spec import MARK_FIELDS, TITLES, field_lines
 from dashboard.displays.node_map import by_state, worst_first
 
 VERSION_ATTRIBUTES = (*SOFTWARE_FIELDS, "architecture")
 _AGENTS_SHOWN, _UNEVEN_SHOWN = 60, 10
+_LISTS = (*MARK_FIELDS, "tags", "cloud_provider_profile", "requirements")
 
 
 class PoolRow(NamedTuple):
@@ -33,6 +38,13 @@ class Agents(NamedTuple):
     total: int
     covering: int
     elsewhere: int
+
+
+class Sources(NamedTuple):
+    links: Sequence[PoolLink]
+    # What the cluster could be linked to as well, and the links through which pools can be created.
+    offered: list[Linking]
+    creating: Sequence[PoolLink]
 
 
 class Fact(NamedTuple):
@@ -80,12 +92,21 @@ def agents_on(pool: Pool) -> Agents:
 
 
 def spec_facts(pool: Pool) -> list[Fact]:
+    provider = pool.provider
     facts = (
-        Fact(title, field_lines(pool.spec, name), name in (*MARK_FIELDS, "tags", "cloud_provider_profile"))
-        for name, title in TITLES.items()
-        if name in pool.provider.fields and name != "name"
+        Fact(provider.title_of(name), field_lines(pool.spec, name), name in _LISTS)
+        for name in dict.fromkeys((*TITLES, *provider.fields))
+        if name in provider.fields and name != "name"
     )
     return [fact for fact in facts if fact.lines or fact.is_list]
+
+
+def sources_of(cluster: Cluster) -> Sources:
+    links = cluster.pool_links.select_related("holder").annotate(pool_count=Count("pools")).order_by("pk")
+    shown = [link for link in links if link.pool_count or link.error or not link.is_found]
+    taken = [link.provider.linking for link in shown if not link.is_found]
+    offered = [linking for linking in LINKINGS.values() if linking not in taken]
+    return Sources(shown, offered, [link for link in shown if link.provider.creates_pools])
 
 
 def drift_of(pool: Pool) -> list[Drift]:

@@ -201,13 +201,26 @@ class PoolFilters(Filters):
 
 class ChangeFilters(Filters):
     status = forms.ChoiceField(label="Status", required=False, choices=Change.Status.choices)
+    proposed_by = forms.CharField(label="Proposed by", required=False, max_length=SEARCH_LIMIT)
+    approved_by = forms.CharField(label="Approved by", required=False, max_length=SEARCH_LIMIT)
+    applied_by = forms.CharField(label="Applied by", required=False, max_length=SEARCH_LIMIT)
 
     search_hint = "Search by target, person or reason"
-    menu_names = ("cluster", "status")
+    menu_names = ("cluster", "status", *Change.PEOPLE)
+
+    def options(self, name: str) -> list[tuple[str, str]]:
+        if name not in Change.PEOPLE:
+            return super().options(name)
+        rows = Change.objects.visible_to(self.user).exclude(**{name: ""}).order_by(name)
+        people = dict.fromkeys(
+            filter(None, [*rows.values_list(name, flat=True).distinct()[:200], self.chosen.get(name)])
+        )
+        return [(each, each) for each in people]
 
     def changes(self) -> QuerySet[Change]:
         rows = Change.objects.visible_to(self.user)
         # Otherwise the changes of removed clusters are listed too.
         if self.errors or self.chosen.keys() & {"cluster", "selector"}:
             rows = rows.filter(cluster__in=self.clusters())
-        return selections.changes(rows, text=self.text, status=self.chosen.get("status"))
+        exact = {name: self.chosen.get(name) for name in ("status", *Change.PEOPLE)}
+        return selections.changes(rows, text=self.text, **exact)

@@ -14,13 +14,12 @@ from clusters.models import Cluster
 from clusters.pools.marks import LabelsAndTaints, MarkEdit, uneven_labels, uneven_taints
 from clusters.pools.providers.base import Field, Problem, Provider
 from clusters.pools.rules import REQUIRED, describe_problem
-from clusters.pools.spec import SIZE_FIELDS, TITLES, CloudProviderProfile, PoolSpec
+from clusters.pools.spec import TITLES, CloudProviderProfile, PoolSpec
 from dashboard.forms.editor import Editor
 from dashboard.forms.rows import LabelRows, TagRows, TaintRows
 
 _PROFILE = "cloud_provider_profile"
 _PROFILE_PARTS = {"vnet_subnet_ids": "Subnet IDs", "storage_space_ids": "Storage space IDs"}
-_EXAMPLES = {"vm_size": "Standard_D4s_v5", "availability_zones": "1, 2, 3", "location": "westeurope"}
 _UNEVEN_SHOWN = 20
 
 
@@ -33,7 +32,12 @@ class PoolEditor(Editor):
     """With no `pool`, it makes one."""
 
     def __init__(
-        self, cluster: Cluster, observation: Observation, pool: Pool | None, data: QueryDict | None
+        self,
+        cluster: Cluster,
+        observation: Observation,
+        pool: Pool | None,
+        data: QueryDict | None,
+        source: str = "",
     ) -> None:
         super().__init__(data)
         self._cluster, self._observation, self._pool = cluster, observation, pool
@@ -41,7 +45,7 @@ class PoolEditor(Editor):
             self.provider: Provider = pool.provider
             spec = pool.spec
         else:
-            link = drafts.link_of(cluster)
+            link = drafts.link_of(cluster, source)
             self.provider, spec = link.provider, drafts.blank_spec(link)
         self._base = base = self.opened_on(spec, PoolSpec, data)
         labels = {key: value for key, value in base.node_labels.items() if not self.provider.owns_label(key)}
@@ -51,6 +55,10 @@ class PoolEditor(Editor):
         self._taints, self._labels = TaintRows(taints, data), LabelRows(list(labels.items()), data)
         self._tags = TagRows(list(base.tags.items()), data)
         self._settable = self.provider.settable(creating=pool is None)
+        fixed = self.provider.fixed_fields(base) if pool else {}
+        self._settable = {name: field for name, field in self._settable.items() if name not in fixed}
+        self.fixed_reasons = list(dict.fromkeys(fixed.values()))
+        self.wide = [name for name, field in self._settable.items() if field.is_long]
         self.lists = [
             rows for rows in (self._taints, self._labels, self._tags) if rows.name in self._settable
         ]
@@ -58,23 +66,21 @@ class PoolEditor(Editor):
         self._add_uneven_marks()
 
     def settings(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name in TITLES or field.name in _PROFILE_PARTS]
+        return [field for field in self if field.name in self._settable or field.name in _PROFILE_PARTS]
 
     def _add_fields(self) -> None:
         listed = {rows.name for rows in self.lists}
-        for name in TITLES:
-            if (
-                name not in self._settable
-                or name in listed
-                or (self._base.sized_by_profile and name in SIZE_FIELDS)
-            ):
+        for name in dict.fromkeys((*TITLES, *self._settable)):
+            if name not in self._settable or name in listed:
                 continue
             if name == _PROFILE:
                 self.fields |= {
                     part: ListField(label=label, required=False) for part, label in _PROFILE_PARTS.items()
                 }
             else:
-                self.fields[name] = _form_field(name, self._settable[name], getattr(self._base, name))
+                self.fields[name] = _form_field(
+                    self.provider.title_of(name), self._settable[name], self._base.value_of(name)
+                )
 
     def _add_uneven_marks(self) -> None:
         """A pool that is only its nodes can also shed what just some of them have."""
@@ -118,7 +124,7 @@ class PoolEditor(Editor):
         if self._pool:
             draft = drafts.draft_edit_of(self._pool, self._observation, marks, self._edited())
         else:
-            draft = drafts.draft_new_pool(self._cluster, marks, self._edited())
+            draft = drafts.draft_new_pool(self._cluster, marks, self._edited(), self.provider.key)
         for problem in draft.problems if self.is_bound else ():
             self._show(problem)
         return draft
@@ -126,7 +132,7 @@ class PoolEditor(Editor):
     def _edited(self) -> dict[str, object]:
         if not self.is_bound:
             return {}
-        values = {name: value for name, value in self.cleaned_data.items() if name in TITLES}
+        values = {name: value for name, value in self.cleaned_data.items() if name in self._settable}
         if _PROFILE in self._settable:
             values[_PROFILE] = CloudProviderProfile(*(self.cleaned_data[part] for part in _PROFILE_PARTS))
         # The form hides whichever of the count and the bounds does not apply.
@@ -134,7 +140,7 @@ class PoolEditor(Editor):
             values |= {"min_count": None, "max_count": None}
         elif values.get("autoscaling") and self._pool:
             del values["count"]
-        edited = {name: value for name, value in values.items() if value != getattr(self._base, name)}
+        edited = {name: value for name, value in values.items() if value != self._base.value_of(name)}
         tags = dict(self._tags.items)
         if "tags" in self._settable and tags != self._base.tags:
             current = self._pool.spec.tags if self._pool else {}
@@ -154,18 +160,18 @@ class PoolEditor(Editor):
             self.add_error(None, describe_problem(problem))
 
 
-def _form_field(name: str, declared: Field, value: Any) -> forms.Field:
+def _form_field(title: str, declared: Field, value: Any) -> forms.Field:
     """Reads the text only. The rules judge the value, as they do for the API."""
-    options: dict[str, Any] = {"label": TITLES[name], "required": False, "initial": value}
+    options: dict[str, Any] = {"label": title, "required": False, "initial": value}
     if isinstance(value, bool):
         return forms.BooleanField(**options)
     if declared.choices:
         choices = dict.fromkeys((*declared.choices, value))
-        return forms.ChoiceField(choices=[(each, each) for each in choices], **options)
+        return forms.ChoiceField(choices=[(each, each or "None") for each in choices], **options)
     if declared.high is not None:
         hint = {"inputmode": "numeric", "placeholder": f"{declared.low} to {declared.high:,}"}
         return forms.IntegerField(widget=forms.TextInput(hint), **options)
-    widget = forms.TextInput({"placeholder": _EXAMPLES.get(name, "")})
+    widget = forms.TextInput({"placeholder": declared.example})
     if isinstance(value, tuple):
         return ListField(widget=widget, **options | {"initial": ", ".join(value)})
     return forms.CharField(widget=widget, **options)

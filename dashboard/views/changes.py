@@ -20,6 +20,7 @@ from dashboard.views.editing import propose_or_return
 from dashboard.views.listing import paginate
 
 _FAILURES_SHOWN = 40
+_SUFFIXES = {"json": "json", "yaml": "yaml", "terraform": "tf"}
 
 
 def _change(request: HttpRequest, pk: int) -> Change:
@@ -37,6 +38,7 @@ def change_list(request: HttpRequest) -> HttpResponse:
 @requires(Role.VIEWER)
 def change_detail(request: HttpRequest, pk: int) -> HttpResponse:
     change = _change(request, pk)
+    change.gather_nodes()
     context = {
         "change": change,
         "cluster": change.cluster,
@@ -60,7 +62,7 @@ def change_download(request: HttpRequest, pk: int, form: str) -> HttpResponse:
         response = HttpResponse(texts[form], content_type="text/plain; charset=utf-8")
     else:
         raise Http404
-    suffix = form if form in ("json", "yaml") else "sh"
+    suffix = _SUFFIXES.get(form, "sh")
     response["Content-Disposition"] = f'attachment; filename="change-{change.pk}.{suffix}"'
     return response
 
@@ -89,6 +91,12 @@ def apply(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     return _act(request, pk, workflow.cancel)
+
+
+@requires(Role.OPERATOR, per_cluster=True)
+@require_POST
+def stop(request: HttpRequest, pk: int) -> HttpResponse:
+    return _act(request, pk, workflow.stop)
 
 
 @requires(Role.OPERATOR, per_cluster=True)

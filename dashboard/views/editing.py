@@ -10,8 +10,13 @@ from django_htmx.http import HttpResponseClientRedirect
 from clusters.changes import workflow
 from clusters.changes.drafts import Draft
 from clusters.errors import InputError
-from clusters.models import Change
+from clusters.models import Change, DaemonSet
+from dashboard.access import visible_or_404
 from dashboard.forms.editor import Editor
+
+
+def daemonset_to_edit(request: HttpRequest, pk: int) -> DaemonSet:
+    return visible_or_404(request, DaemonSet.objects.select_related("cluster"), pk=pk)
 
 
 def gone(request: HttpRequest, error: InputError, back: str) -> HttpResponse:

@@ -1,4 +1,3 @@
-from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -7,13 +6,11 @@ from django.views.decorators.http import require_POST
 from clusters.changes import drafts
 from clusters.changes.inventory import find_pool, pool_summaries
 from clusters.errors import InputError
-from clusters.models import AzureLink, Cluster
-from clusters.recording.recorder import rejudge
+from clusters.models import Cluster
 from dashboard.access import visible_or_404
 from dashboard.displays import pools as display
 from dashboard.displays.changes import change_rows
 from dashboard.displays.inventory import spreads
-from dashboard.forms.azure_link import AzureLinkForm
 from dashboard.forms.filters import PoolFilters
 from dashboard.forms.pools import PoolEditor
 from dashboard.forms.posting import posted
@@ -22,6 +19,10 @@ from dashboard.views.editing import gone, propose_or_return, run_editor
 from dashboard.views.listing import paginate
 
 _NODES_SHOWN, _CHANGES_SHOWN = 15, 5
+
+
+def _source(request: HttpRequest) -> str:
+    return request.GET.get("provider", "")
 
 
 @requires(Role.VIEWER)
@@ -35,7 +36,7 @@ def pool_list(request: HttpRequest) -> HttpResponse:
         "cluster": cluster,
         "page": page,
         "rows": display.pool_rows(page),
-        "link": AzureLink.objects.filter(cluster=cluster).first() if cluster else None,
+        "sources": display.sources_of(cluster) if cluster else None,
         "poolless": cluster.nodes.current().filter(pool="").count() if cluster else 0,
     }
     return render(request, "pools/list.html", context)
@@ -45,10 +46,14 @@ def pool_list(request: HttpRequest) -> HttpResponse:
 def pool_detail(request: HttpRequest, cluster_pk: int, name: str) -> HttpResponse:
     cluster = visible_or_404(request, Cluster, pk=cluster_pk)
     try:
-        pool = find_pool(cluster, name)
+        pool = find_pool(cluster, name, source=_source(request))
     except InputError as error:
+        if cluster.pool_links.filter(pools__name=name).exists():
+            return redirect(reverse("pools", query={"cluster": cluster.pk, "q": name}))
         raise Http404(str(error)) from None
     nodes = cluster.nodes.current().filter(pool=pool.name)
+    if pool.source:
+        nodes = nodes.filter(name__in=[node.name for node in pool.members])
     context = {
         "cluster": cluster,
         "pool": pool,
@@ -69,8 +74,8 @@ def pool_edit(request: HttpRequest, cluster_pk: int, name: str | None = None) ->
     cluster = visible_or_404(request, Cluster, pk=cluster_pk)
     try:
         observation = drafts.observation_of(cluster)
-        pool = None if name is None else find_pool(cluster, name, observation.nodes)
-        editor = PoolEditor(cluster, observation, pool, posted(request))
+        pool = None if name is None else find_pool(cluster, name, observation.nodes, _source(request))
+        editor = PoolEditor(cluster, observation, pool, posted(request), _source(request))
     except InputError as error:
         return gone(request, error, reverse("pools", query={"cluster": cluster.pk}))
     return run_editor(request, editor, "pools/editor.html", {"cluster": cluster, "pool": pool})
@@ -81,21 +86,6 @@ def pool_edit(request: HttpRequest, cluster_pk: int, name: str | None = None) ->
 def pool_delete(request: HttpRequest, cluster_pk: int, name: str) -> HttpResponse:
     cluster = visible_or_404(request, Cluster, pk=cluster_pk)
     back = reverse("pools", query={"cluster": cluster.pk})
-    return propose_or_return(request, lambda: drafts.draft_pool_deletion(cluster, name), back)
-
-
-@requires(Role.ADMIN)
-def azure_link(request: HttpRequest, cluster_pk: int) -> HttpResponse:
-    cluster = visible_or_404(request, Cluster, pk=cluster_pk)
-    link = AzureLink.objects.filter(cluster=cluster).first() or AzureLink(cluster=cluster)
-    form = AzureLinkForm(posted(request), instance=link)
-    if "unlink" in request.POST:
-        AzureLink.objects.filter(cluster=cluster).delete()
-        messages.success(request, "Unlinked. Pools are now known only from their nodes.")
-    elif form.is_valid():
-        form.save()
-        messages.success(request, "Linked. Azure's pools are read in the background.")
-    else:
-        return render(request, "pools/azure_link.html", {"cluster": cluster, "form": form, "link": link})
-    rejudge(cluster)
-    return redirect(reverse("pools", query={"cluster": cluster.pk}))
+    return propose_or_return(
+        request, lambda: drafts.draft_pool_deletion(cluster, name, _source(request)), back
+    )

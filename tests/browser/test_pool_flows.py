@@ -51,6 +51,9 @@ def test_a_cluster_is_linked_to_azure_and_unlinked(tab, story, arm):
     expect(page.get_by_role("link", name="empty", exact=True)).to_be_visible()
 
     page.get_by_role("link", name="Azure link").click()
+    page.get_by_role("button", name="Unlink…").click()
+    expect(page.get_by_text("The stored secret is discarded")).to_be_visible()
+    assert AzureLink.objects.exists()
     page.get_by_role("button", name="Unlink").click()
     expect(page.get_by_text("Unlinked.")).to_be_visible()
     expect(page.get_by_role("link", name="empty", exact=True)).to_have_count(0)

@@ -6,6 +6,7 @@ from azure import identity
 from clusters.kube.errors import ClusterError
 from clusters.pools.azure.credentials import CLOUDS, credential
 
+pytestmark = pytest.mark.usefixtures("no_way_out")
 uncached = credential.__wrapped__
 
 

@@ -13,6 +13,7 @@ RENAMED_TABLES = {}
 RENAMED_COLUMNS = {}
 # (table, column) -> a function from the old row, as a dict, to the column's new value.
 REWRITTEN = {
+    ("django_content_type", "model"): lambda row: row["model"].replace("azurelink", "poollink"),
     ("clusters_pastnodestate", "since"): lambda row: _microseconds(row["since"]),
     ("clusters_pastnodestate", "until"): lambda row: _microseconds(row["until"]),
     ("clusters_pastnodestate", "state"): lambda row: _STATE_CODES.get(row["state"], row["state"]),

@@ -22,6 +22,8 @@ def effect_document(effect: Effect) -> dict[str, Any]:
         "rolled_off": list(effect.rolled_off),
         "preempts": list(effect.preempts),
         "refused": list(effect.refused),
+        "scaled_away": effect.scaled_away,
+        "scaled_onto": effect.scaled_onto,
         "why": effect.why,
         "why_no_room": effect.why_no_room,
         "pushes_out": effect.pushes_out,

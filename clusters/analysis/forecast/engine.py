@@ -12,6 +12,7 @@ from clusters.analysis.forecast.hazards import (
 )
 from clusters.analysis.forecast.moves import Fate, Mover
 from clusters.analysis.forecast.room import Scheduler
+from clusters.analysis.forecast.scaling import scale
 from clusters.analysis.forecast.settled import findings_opened, settled_pods
 from clusters.analysis.forecast.shapes import After, Preview
 from clusters.analysis.policy import Policy
@@ -27,11 +28,12 @@ def foresee(before: Observation, after: After, policy: Policy, in_full: bool = F
     mover = Mover(before, after)
     fates = mover.fates()
     unjudged = Scheduler(mover, fates).run()
+    of_scaling = scale(mover, fates, policy)
     pods = settled_pods(mover, fates)
     lost = list(lost_coverage(mover, fates, policy))
     effects = sorted((fate.effect for fate in fates if fate.effect.is_felt), key=_worst_first)
     risks = (*(each.risk(in_full) for each in lost), *after.risks, *control_plane_risk(mover, fates))
-    cautions = [*_cautions(mover, fates, in_full), *after.cautions]
+    cautions = [*_cautions(mover, fates, in_full), *of_scaling, *after.cautions]
     if "pods" in before.missing:
         cautions.append(_NO_PODS)
     return Preview(

@@ -24,6 +24,9 @@ class NewNodes(Value, frozen=True):
     pool: str
     before: tuple[Node, ...] = ()
     after: tuple[Node, ...] = ()
+    # How many nodes the pool gains or, below zero, loses from among `members`.
+    growth: int = 0
+    members: tuple[str, ...] = ()
 
 
 class After(Value, frozen=True):
@@ -66,6 +69,8 @@ class Preview(Value, frozen=True):
     findings: tuple[Finding, ...] = ()
     # What matters to this change and could not be judged, each with its reason.
     unjudged: tuple[str, ...] = ()
+    # For an edit of one pool: "in_place", "new_nodes_only" or "replacement", if it changes nodes at all.
+    arrival: str = ""
 
     @property
     def strands(self) -> bool:

@@ -36,6 +36,9 @@ class Command(EverynodeCommand):
         parser.add_argument("pool")
         for flag, form in _FLAGS.items():
             parser.add_argument(flag, metavar=form, action="append", default=[], help="Can be repeated.")
+        parser.add_argument(
+            "--provider", default="", help="Its key, if two sources have a pool of this name."
+        )
         parser.add_argument("--format", choices=["text", "json"], default="text")
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -43,7 +46,9 @@ class Command(EverynodeCommand):
             options["add_taint"], options["remove_taint"], options["set_label"], options["remove_label"]
         )
         document = preview_document(
-            draft_pool_edit(Cluster.objects.named(options["cluster"]), options["pool"], marks)
+            draft_pool_edit(
+                Cluster.objects.named(options["cluster"]), options["pool"], marks, source=options["provider"]
+            )
         )
         if options["format"] == "json":
             self.stdout.write(json.dumps(document, indent=2))
@@ -67,7 +72,10 @@ def _lines(document: Document) -> Iterator[str]:
             if nodes := daemonset[move]:
                 yield f"  {title} on {count(len(nodes), 'node')}: {listing(nodes, _NODES_SHOWN)}"
         before, after = daemonset["new_nodes"].values()
-        yield f"  New nodes {_NEW_NODES[before, after]}"
+        if any(each["after"] == "some" for each in daemonset["new_nodes_by_pool"]):
+            yield "  Runs only on some new nodes"
+        else:
+            yield f"  New nodes {_NEW_NODES[before, after]}"
         if daemonset["why"]:
             yield f"  {daemonset['why']}"
     if not document["daemonsets"]:

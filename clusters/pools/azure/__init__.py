@@ -1,0 +1,1 @@
+"""The released names of the modules that are now in `clusters.pools.providers.azure`."""

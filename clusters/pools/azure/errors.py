@@ -1,7 +1,3 @@
-from clusters.errors import ClusterError
+"""The released name of this error."""
 
-
-class ThrottledError(ClusterError):
-    def __init__(self, seconds: int) -> None:
-        super().__init__("throttled", f"Azure is limiting requests, and asks to wait {seconds} s.")
-        self.seconds = seconds
+from clusters.pools.providers.clients import ThrottledError as ThrottledError

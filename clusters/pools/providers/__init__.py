@@ -1,27 +1,48 @@
-"""One module for each provider. A new Azure API needs a module and an entry here."""
+"""The registry of providers. Nothing outside a provider's folder names it, but for its line here."""
 
 from clusters.errors import InputError
-from clusters.pools.providers.aks import Aks
-from clusters.pools.providers.arc import Arc
-from clusters.pools.providers.azure import RESOURCE_ID, AzureProvider
+from clusters.pools.providers.azure.aks import Aks
+from clusters.pools.providers.azure.arc import Arc
+from clusters.pools.providers.azure.common import AzureProvider
+from clusters.pools.providers.azure.hybrid import Hybrid
+from clusters.pools.providers.azure.linking import LINKING
 from clusters.pools.providers.base import Provider
-from clusters.pools.providers.hybrid import Hybrid
+from clusters.pools.providers.cluster_api.provider import ClusterApi
+from clusters.pools.providers.eks.provider import Eks
+from clusters.pools.providers.gke.provider import Gke
+from clusters.pools.providers.karpenter.provider import Karpenter
 from clusters.pools.providers.kubernetes import Kubernetes
+from clusters.pools.providers.links import Linking
 
-AZURE_PROVIDERS: tuple[AzureProvider, ...] = (Aks(), Arc(), Hybrid())
-
-
-def azure_provider(resource_id: str) -> AzureProvider:
-    """A cluster's resource ID says which API manages its pools."""
-    if found := RESOURCE_ID.fullmatch(resource_id):
-        for provider in AZURE_PROVIDERS:
-            if provider.resource_type.lower() == found["type"].lower():
-                return provider
-    types = ", ".join(provider.resource_type for provider in AZURE_PROVIDERS)
-    raise InputError(
-        f"Write /subscriptions/ID/resourceGroups/GROUP/providers/TYPE/NAME, where TYPE is one of {types}."
-    )
+PROVIDERS: tuple[Provider, ...] = (
+    Aks(),
+    Arc(),
+    Hybrid(),
+    Eks(),
+    Gke(),
+    Karpenter(),
+    ClusterApi(),
+)
+# What an admin can link a cluster to, by its name in URLs.
+LINKINGS: dict[str, Linking] = {each.linking.slug: each.linking for each in PROVIDERS if each.linking}
 
 
 def provider_for(resource_id: str, pool_label: str = "") -> Provider:
-    return azure_provider(resource_id) if resource_id else Kubernetes(pool_label)
+    """A resource ID says where pools are defined. With none, a pool is only its nodes."""
+    if not resource_id:
+        return Kubernetes(pool_label)
+    for provider in PROVIDERS:
+        if provider.answers_for(resource_id):
+            return provider
+    raise InputError(f"No provider knows the resource {resource_id}.")
+
+
+# Released names.
+AZURE_PROVIDERS = tuple(each for each in PROVIDERS if isinstance(each, AzureProvider))
+
+
+def azure_provider(resource_id: str) -> AzureProvider:
+    for provider in AZURE_PROVIDERS:
+        if provider.answers_for(resource_id):
+            return provider
+    raise InputError(LINKING.resource_rule)

@@ -8,13 +8,18 @@ from urllib.parse import quote
 
 import msgspec
 
+from clusters.errors import InputError
 from clusters.kube.observation import Node, Taint
-from clusters.kube.pool_names import ARC_POOL_LABEL
+from clusters.kube.pool_names import ARC_POOL_LABEL, KARPENTER_POOL_LABEL, pool_of
 from clusters.kube.wire import Json
 from clusters.pools.marks import LabelsAndTaints
-from clusters.pools.providers.base import Access, Field, Problem, Provider
+from clusters.pools.providers.azure import credentials
+from clusters.pools.providers.azure.linking import LINKING
+from clusters.pools.providers.base import Access, Field, Problem, Provider, SpecEdit
+from clusters.pools.providers.clients import PoolClient, Source
+from clusters.pools.scripts import Export
 from clusters.pools.spec import PoolSpec, PoolStatus, changed_fields
-from clusters.pools.syntax import split_taint
+from clusters.pools.syntax import checked_tag, split_taint
 
 RESOURCE_ID = re.compile(
     r"/subscriptions/(?P<subscription>[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})"
@@ -27,7 +32,7 @@ COMMON_FIELDS = {
     "cluster": Field(Access.READ_ONLY),
     "resource_group": Field(Access.READ_ONLY),
     "os_type": Field(Access.AT_CREATION, choices=("Linux", "Windows"), default="Linux"),
-    "vm_size": Field(Access.AT_CREATION, required=True),
+    "vm_size": Field(Access.AT_CREATION, required=True, example="Standard_D4s_v5"),
     "node_labels": Field(Access.EDITABLE),
     "node_taints": Field(Access.EDITABLE),
     "tags": Field(Access.EDITABLE),
@@ -48,6 +53,7 @@ _PLAIN_KEYS = {
     "autoscaling": "enableAutoScaling",
     "priority": "scaleSetPriority",
 }
+_MOST_TAGS = 50
 _READ_ONLY_TOP = ("id", "name", "type", "systemData", "etag")
 _RESERVED_PREFIXES = (
     "kubernetes.azure.com/",
@@ -73,6 +79,8 @@ _ARM_SIZE = re.compile(r"Standard_[A-Z]+[0-9-]+[a-z]*p", re.IGNORECASE)
 
 class AzureProvider(Provider):
     manages_pools = True
+    platform = "Azure"
+    linking = LINKING
     resource_type: ClassVar[str]
     api_version: ClassVar[str]
     pools_path: ClassVar[str] = "/agentPools"
@@ -81,6 +89,35 @@ class AzureProvider(Provider):
     # Fields that sit beside `properties` in the JSON, not in it.
     top_level: ClassVar[tuple[str, ...]] = ("location", "tags")
     read_only: ClassVar[tuple[str, ...]] = ("provisioningState", "status")
+
+    def answers_for(self, resource_id: str) -> bool:
+        found = RESOURCE_ID.fullmatch(resource_id)
+        return found is not None and found["type"].lower() == self.resource_type.lower()
+
+    def account_of(self, resource_id: str) -> str:
+        return "/".join(resource_id.lower().split("/")[:3]) + "/"
+
+    def has_node(self, name: str, node: Node, pool_label: str) -> bool:
+        return KARPENTER_POOL_LABEL not in node.labels and name in (pool_of(node), pool_of(node, pool_label))
+
+    def open(self, source: Source) -> PoolClient:
+        from clusters.pools.providers.azure.client import AgentPools
+
+        given = source.sign_in
+        cloud = credentials.CLOUDS[given.cloud]
+        credential = credentials.credential(
+            given.method, cloud, given.tenant_id, given.client_id, given.client_secret
+        )
+        return AgentPools(cloud.endpoint, source.resource_id, credential)
+
+    def exports(self, edit: SpecEdit) -> list[Export]:
+        # That module finds providers in the registry, which imports this one.
+        from clusters.pools.providers.azure.exports import export_edit
+
+        return export_edit(edit)
+
+    def terraform_export(self, edit: SpecEdit) -> Export | None:
+        return None
 
     def url(self, resource_id: str, pool: str = "") -> str:
         name = f"/{quote(pool, safe='')}" if pool else ""
@@ -101,6 +138,8 @@ class AzureProvider(Provider):
     ) -> Iterator[Problem]:
         if before is None and after and after.name and not re.fullmatch(self.name_pattern, after.name):
             yield Problem("name", f"Must be {self.name_rule}.")
+        if after:
+            yield from _tag_problems(before, after)
 
     def new_node(self, spec: PoolSpec, members: Sequence[Node], cluster: Sequence[Node]) -> LabelsAndTaints:
         system, arch = spec.os_type.lower() or "linux", "arm64" if _ARM_SIZE.match(spec.vm_size) else "amd64"
@@ -156,3 +195,16 @@ class AzureProvider(Provider):
             spelling = {Taint(*split_taint(text)): text for text in properties.get("nodeTaints") or ()}
             properties["nodeTaints"] = [spelling.get(taint, str(taint)) for taint in after.node_taints]
         return body
+
+
+def _tag_problems(before: PoolSpec | None, after: PoolSpec) -> Iterator[Problem]:
+    if len(after.tags) > _MOST_TAGS:
+        yield Problem("tags", f"Azure allows at most {_MOST_TAGS} tags.")
+    lowered = [key.lower() for key in after.tags]
+    for key, value in after.tags.items() - (before.tags if before else {}).items():
+        if lowered.count(key.lower()) > 1:
+            yield Problem("tags", "Azure ignores case in tag keys, so this one is there twice.", key)
+        try:
+            checked_tag(key, value)
+        except InputError as error:
+            yield Problem("tags", str(error), key)

@@ -1,0 +1,1 @@
+"""Karpenter NodePools, which EKS Auto Mode and AKS auto-provisioning use too."""
