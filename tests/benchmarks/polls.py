@@ -55,14 +55,14 @@ def set_one_percent(plane, size, failure):
         production.report(plane, production.AGENTS[index // 10 % 10], index, failure)
 
 
+def kubectl_get(plane):
+    options = [f"--kubeconfig={plane.kubeconfig_path}", f"--cache-dir={plane.folder / 'cache'}"]
+    return [program("kubectl"), *options, "get", "nodes,daemonsets,pods", "-A", "-o", "wide"]
+
+
 def one_round(plane, size, results):
-    kubectl = [
-        program("kubectl"),
-        f"--kubeconfig={plane.kubeconfig_path}",
-        f"--cache-dir={plane.folder / 'cache'}",
-    ]
     set_one_percent(plane, size, None)
-    results["kubectl (T)"].append(measure([*kubectl, "get", "nodes,daemonsets,pods", "-A", "-o", "wide"]))
+    results["kubectl (T)"].append(measure(kubectl_get(plane)))
     floor = [sys.executable, "-m", __name__, plane.server, plane.token, str(plane.folder / "ca.crt")]
     results["Fetching the bytes"].append(measure(floor))
     with tempfile.TemporaryDirectory() as folder:
