@@ -2,6 +2,11 @@ PYTHON ?= python3
 BIND ?= 127.0.0.1:8000
 export EVERYNODE_TOOLS_DIR ?= $(CURDIR)/.tools
 
+# Each worker waits about half of the time, so there are more workers than the two cores of CI.
+WORKERS ?= 4
+# The tests start hundreds of Pythons, and each would compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
+
 BIN := .venv/bin
 RUNTIME := .venv/.runtime-installed
 DEV := .venv/.dev-installed
@@ -11,7 +16,7 @@ NODE_TOOLS := containerd runc containernetworking-plugins busybox-static
 DEMO := env -u DATABASE_URL -u DATABASE_URL_FILE -u REDIS_URL -u REDIS_URL_FILE \
 	-u EVERYNODE_DATA_DIR_FILE EVERYNODE_DATA_DIR=data-demo $(BIN)/everynode
 
-.PHONY: run demo test test-postgres tools node-tools lint bench
+.PHONY: run demo test test-long test-postgres tools node-tools lint bench
 
 run: $(RUNTIME)
 	@exec $(BIN)/everynode serve --bind $(BIND)
@@ -22,7 +27,11 @@ demo: $(RUNTIME)
 	@exec $(DEMO) serve --bind $(BIND)
 
 test: $(DEV)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=$(WORKERS) $(ARGS)
+
+# The seeded tests' other seeds.
+test-long: $(DEV)
+	$(BIN)/pytest --numprocesses=$(WORKERS) --long -m long
 
 # The same tests, on a PostgreSQL and a Redis that last for this run.
 test-postgres: $(DEV)
@@ -48,7 +57,7 @@ lint: $(DEV)
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
 
-bench: $(DEV)
+bench: $(DEV) $(if $(ARGS),,test-long)
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 $(RUNTIME): requirements.txt pyproject.toml

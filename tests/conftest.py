@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -11,30 +12,18 @@ from hypothesis import settings
 from dashboard.roles import OPERATORS_GROUP
 
 pytest_plugins = [
-    f"tests.{path.parent.name}.fixtures" for path in Path(__file__).parent.glob("*/fixtures.py")
+    "tests.selection",
+    *(f"tests.{path.parent.name}.fixtures" for path in Path(__file__).parent.glob("*/fixtures.py")),
 ]
+pytest.register_assert_rewrite("tests.realnodes.likeness", "tests.upgrade.comparing")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
-def pytest_addoption(parser):
-    parser.addoption(
-        "--only-configured-services",
-        action="store_true",
-        help="Leave out the tests that DATABASE_URL and REDIS_URL cannot affect.",
-    )
-
-
-def pytest_collection_modifyitems(config, items):
-    if config.getoption("--only-configured-services"):
-        config.hook.pytest_deselected(items=[item for item in items if not _uses_configured_services(item)])
-        items[:] = filter(_uses_configured_services, items)
-
-
-def _uses_configured_services(item):
-    fixtures = {"db", "transactional_db", "live_server", "server"}
-    return bool(item.get_closest_marker("django_db") or fixtures.intersection(item.fixturenames))
+def pytest_collection_finish():
+    # What has been imported lives for the whole run, so the garbage collector need not look at it again.
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from django.conf import settings
 from playwright.sync_api import sync_playwright
@@ -19,7 +21,10 @@ QUIET_FLAGS = [
 @pytest.fixture(scope="module")
 def chromium():
     """Per module, because Playwright keeps an event loop running in this thread, which Django objects to."""
-    path = program("chromium", "install Chromium and put it on PATH")
+    # The headless shell is the same engine without the browser's own windows, and needs less processor time.
+    path = shutil.which("chromium-headless-shell") or program(
+        "chromium", "install Chromium and put it on PATH"
+    )
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
         browser = playwright.chromium.launch(executable_path=path, args=QUIET_FLAGS)

@@ -9,6 +9,9 @@ from playwright.sync_api import expect
 THEMES = ("light", "dark")
 WIDTHS = (390, 1440)
 PATIENCE_MS = 60_000
+_AXE = Axe().axe_script
+_AUDIT = Path(__file__).with_name("audit.js").read_text()
+_legible_colourings = set()
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -49,28 +52,28 @@ class Tab:
         self.page.emulate_media(color_scheme=theme)
         self.page.wait_for_selector(f"html[data-bs-theme={theme}]", state="attached")
 
-    def problems(self):
-        """Of the open page, in each theme and width: axe violations, overflow and console errors."""
+    def problems(self, accessibility=True):
+        """Of the open page: overflow, console errors and axe violations, narrow and wide, dark and light."""
+        if accessibility and not self.page.evaluate("'audit' in window"):
+            self.page.evaluate(f"{_AXE};\n{_AUDIT}; null")
         found = []
-        for theme, width in product(THEMES, WIDTHS):
-            self.look(theme, width)
-            found += [f"{theme} {width}: {violation}" for violation in self._violations(theme)]
+        for name, width in zip(("narrow", "wide"), WIDTHS, strict=True):
+            self.page.set_viewport_size({"width": width, "height": 900})
             if self.page.evaluate("document.documentElement.scrollWidth > innerWidth"):
-                found.append(f"{theme} {width}: the page scrolls sideways")
+                found.append(f"{name}: the page scrolls sideways")
+            if accessibility:
+                found += self._narrow_violations() if name == "narrow" else self._wide_violations()
         found += self.errors
         self.errors.clear()
         return found
 
-    def _violations(self, theme):
-        # Only colours differ in the dark.
-        options = {"runOnly": ["color-contrast", "link-in-text-block"]} if theme == "dark" else {}
-        if not self.page.evaluate("'axe' in window"):
-            self.page.evaluate(Axe().axe_script)
-        violations = self.page.evaluate(
-            "async (options) => (await axe.run({resultTypes: ['violations'], ...options})).violations",
-            options,
-        )
-        return [f"{violation['id']} at {violation['nodes'][0]['html'][:200]}" for violation in violations]
+    def _narrow_violations(self):
+        return self.page.evaluate("audit.narrow()")
+
+    def _wide_violations(self):
+        result = self.page.evaluate("audit.wide", list(_legible_colourings))
+        _legible_colourings.update(result["passed"])
+        return result["found"]
 
     def screenshots(self, stem):
         """Saves STEM-light-390.png and so on."""

@@ -46,11 +46,34 @@ def postgres_server(tmp_path, postgres, redis_server):
     yield from _closing(Server(tmp_path / "postgres", **urls))
 
 
+@pytest.fixture(scope="session")
+def migrated_postgres(postgres, tmp_path_factory):
+    """The URL of a database after `migrate`. Copy it, and never change it."""
+    url = postgres.new_database()
+    Server(tmp_path_factory.mktemp("migrating"), DATABASE_URL=url).run("migrate")
+    return url
+
+
+@pytest.fixture
+def migrated_postgres_server(postgres_server, postgres, migrated_postgres):
+    postgres_server.env["DATABASE_URL"] = postgres.new_database(copy_of=migrated_postgres)
+    return postgres_server
+
+
 @pytest.fixture
 def server(request):
-    """Not started, on the kind of database and broker that this run of the suite uses."""
-    on_sqlite = "sqlite" in settings.DATABASES["default"]["ENGINE"]
-    return request.getfixturevalue("embedded_server" if on_sqlite else "postgres_server")
+    """Migrated and not started, on the kind of database and broker that this run of the suite uses."""
+    return request.getfixturevalue("migrated_server" if on_sqlite() else "migrated_postgres_server")
+
+
+@pytest.fixture
+def new_server(request):
+    """As `server`, before `migrate`, which takes seconds."""
+    return request.getfixturevalue("embedded_server" if on_sqlite() else "postgres_server")
+
+
+def on_sqlite():
+    return "sqlite" in settings.DATABASES["default"]["ENGINE"]
 
 
 def _closing(server):

@@ -80,10 +80,12 @@ class Postgres(Service):
             return False
         return True
 
-    def new_database(self):
+    def new_database(self, copy_of=None):
+        """The URL of an empty database, or of a copy of the one at that URL."""
+        template = copy_of.rpartition("/")[2] if copy_of else "template1"
         name = f"everynode_{uuid.uuid4().hex}"
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
 
 

@@ -17,7 +17,9 @@ def background_is_up(server):
     return len(server.sql("SELECT name FROM clusters_heartbeat WHERE name <> 'ticks'")) >= 3
 
 
-def test_the_first_start_needs_no_settings_and_ctrl_c_stops_everything(server):
+@pytest.mark.on_postgres
+def test_the_first_start_needs_no_settings_and_ctrl_c_stops_everything(new_server):
+    server = new_server
     serve = server.start()
     assert server.sql("SELECT count(*) FROM auth_user") == [(0,)]
     for private in (server.data_dir, server.data_dir / "secret.key", server.data_dir / "encryption.key"):
@@ -60,8 +62,8 @@ def test_killed_children_are_restarted_and_a_killed_serve_leaves_no_orphans(serv
     assert not server.is_up()
 
 
-def test_a_child_that_keeps_crashing_ends_the_whole_with_a_message(embedded_server):
-    serve = embedded_server.start()
+def test_a_child_that_keeps_crashing_ends_the_whole_with_a_message(migrated_server):
+    serve = migrated_server.start()
     family = descendants(serve)
 
     def gave_up():
@@ -71,9 +73,9 @@ def test_a_child_that_keeps_crashing_ends_the_whole_with_a_message(embedded_serv
 
     eventually(gave_up)
     assert serve.returncode == 1
-    assert "“beat” was killed by signal 9, and has now ended 5 times in a row" in embedded_server.log
+    assert "“beat” was killed by signal 9, and has now ended 5 times in a row" in migrated_server.log
     eventually(lambda: have_ended(family))
-    assert "Traceback" not in embedded_server.log
+    assert "Traceback" not in migrated_server.log
 
 
 @pytest.mark.parametrize("command", ["serve", "web"])
