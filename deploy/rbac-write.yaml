@@ -5,7 +5,7 @@ kind: ClusterRole
 metadata:
   name: everynode-write
 rules:
-  # A pool's labels and taints. Not needed for a cluster whose pools are edited through Azure.
+  # A pool's labels and taints. Not needed for a cluster whose pools are edited through their provider.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, patch]
@@ -15,6 +15,13 @@ rules:
     verbs: [get, patch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
+    verbs: [get, patch]
+  # Pools that are objects. An edit of one can replace all its nodes.
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools]
+    verbs: [get, patch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedeployments, machinepools]
     verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -76,6 +76,7 @@ def _preview(edit: Edit, preview: Preview) -> Document:
         "warnings": preview.warnings,
         "daemonsets": list(map(effect_document, preview.effects)),
         "costs": list(map(cost_document, preview.costs)),
+        "new_nodes_inherit": preview.new_nodes_inherit,
         "arrival": preview.arrival,
         "notes": list(preview.notes),
         "differences": [_whole(difference) for difference in edit.differences()],

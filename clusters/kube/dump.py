@@ -21,7 +21,8 @@ from clusters.kube.dump_gaps import Gaps
 from clusters.kube.files import MEGABYTE, UnreadableError, Upload, each_document
 from clusters.kube.logs.dumped import DumpedLogs
 from clusters.kube.logs.reading import read_logs
-from clusters.kube.observation import DaemonSet, Observation
+from clusters.kube.observation import DaemonSet, Observation, PoolObject
+from clusters.kube.pool_objects import is_pool_object, pool_object, with_pool_objects
 from clusters.kube.resources import DAEMONSETS, NODES, PODS, RESOURCES, Objects, Resource, assemble
 from clusters.kube.wire import without_nul
 
@@ -124,6 +125,7 @@ class _Dump:
         self.found: dict[Resource, Objects] = {}
         self.server_version = ""
         self.tally = Tally()
+        self._pool_objects: list[PoolObject] = []
         self.logs = DumpedLogs()
         self.gaps = Gaps()
         self._note = note
@@ -153,6 +155,7 @@ class _Dump:
     def observation(self, moment: datetime) -> Observation:
         workloads = self.tally.sums if PODS in self.found else None
         observation = assemble(self.found, moment, moment, self.server_version, workloads)
+        observation = with_pool_objects(observation, self._pool_objects)
         if not self.logs:
             return observation
         return msgspec.structs.replace(observation, logs=read_logs(self.logs, observation))
@@ -199,6 +202,10 @@ class _Dump:
     def _add_object(self, packed: _Packed, kind: str, api_version: str) -> None:
         if not kind:
             raise UnreadableError(f"is cut off, or does not say what kind of object “{packed.name}” is")
+        if is_pool_object(kind, api_version):
+            document = msgspec.json.decode(packed.body) | {"kind": kind, "apiVersion": api_version}
+            self._pool_objects += filter(None, [pool_object(document)])
+            return
         if (resource := _resource_for(kind, api_version)) is None:
             self.gaps.skip(kind, api_version, packed.namespace, packed.name)
             return

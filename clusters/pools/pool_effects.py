@@ -30,23 +30,20 @@ def with_pool_edit(after: After, edit: PoolEdit, provider: Provider | None = Non
     members = [node for node in cluster.nodes if node.name in names]
     daemonsets = [daemonset for daemonset in cluster.daemonsets if not daemonset.deleting]
     arrival = arrival_of_edit(edit, members, provider)
-    was, edited = (_new_nodes(provider, edit, spec, members, cluster) for spec in (edit.before, edit.after))
-    # An edit that is written to nodes does not reach new ones.
-    made = edited if provider.manages_pools else was
+    was, made = (_new_nodes(provider, edit, spec, members, cluster) for spec in (edit.before, edit.after))
     evicting = _evicting_taints(edit)
     cautions = [*_timed_evictions(daemonsets, evicting)]
     if edit.after:
-        cautions += _new_node_cautions(edit, edit.after, edited, daemonsets, arrival)
+        cautions += _new_node_cautions(edit, edit.after, made, daemonsets, arrival)
         cautions += provider.cautions(edit.before, edit.after)
-    notes = [*_notes(provider, edit, arrival)]
-    if not provider.manages_pools:
-        notes += _if_made_at_the_source(daemonsets, was, edited)
-    pool = NewNodes(edit.name, was, made, _growth(edit), tuple(names))
+    pool = NewNodes(edit.name, was, made, _growth(edit), tuple(names), provider.manages_pools)
     after = replace(
         after, new_nodes=(*after.new_nodes, pool), replaced_nodes=after.replaced_nodes | set(edit.replaced)
     )
     return after.with_objects(nodes=tuple(_edited_nodes(provider, edit, cluster, made))).saying(
-        [*_replacement_risk(edit, arrival), *_pool_risks(edit, members, evicting)], cautions, notes
+        [*_replacement_risk(edit, arrival), *_pool_risks(edit, members, evicting)],
+        cautions,
+        _notes(provider, edit, arrival),
     )
 
 
@@ -183,13 +180,3 @@ def _notes(provider: Provider, edit: PoolEdit, arrival: Arrival) -> Iterator[str
         cause = "The new bounds imply scaling" if edit.after.autoscaling else "The pool scales"
         which = f" {provider.title} chooses which nodes go." if growth < 0 else ""
         yield f"{cause} from {now} to {count(now + growth, 'node')}.{which}"
-
-
-def _if_made_at_the_source(
-    daemonsets: Sequence[DaemonSet], was: Sequence[Node], edited: Sequence[Node]
-) -> Iterator[str]:
-    kept = {each.uid for each in _placed_on_any(daemonsets, edited)}
-    if edited and (
-        lost := [each.subject for each in _placed_on_any(daemonsets, was) if each.uid not in kept]
-    ):
-        yield f"Once the edit is made where the pool is defined, new nodes will lack {listing(lost)}."

@@ -14,10 +14,10 @@ from clusters.pools.providers.clients import LivePool
 from clusters.pools.spec import PoolSpec
 
 
-def record_pool_objects(cluster: Cluster, observation: Observation, previous: Observation | None) -> None:
-    """For the cluster's own pools, and for those of the clusters that it manages."""
+def record_pool_objects(cluster: Cluster, observation: Observation, previous: Observation | None) -> bool:
+    """For the cluster's own pools, and for those of the clusters that it manages. True if any has changed."""
     if not any(each.pool_objects or each.unread_pool_kinds for each in (observation, previous) if each):
-        return
+        return False
     found = pools_by_resource(observation.pool_objects)
     known = set(cluster.pool_links.values_list("resource_id", flat=True))
     # In bulk, which the audit log of settings does not hear of.
@@ -26,25 +26,29 @@ def record_pool_objects(cluster: Cluster, observation: Observation, previous: Ob
         for resource_id, pools in found.items()
         if resource_id not in known and pools[0].provider.serves(resource_id, observation.nodes)
     )
-    for link in cluster.held_links.all():
-        take_pools(link, observation, found.get(link.resource_id, []))
+    changes = [
+        take_pools(link, observation, found.get(link.resource_id, [])) for link in cluster.held_links.all()
+    ]
+    return any(changes)
 
 
-def take_pools(link: PoolLink, observation: Observation, pools: Sequence[DefinedPool]) -> None:
-    """`observation` is of the cluster that holds the link's objects."""
+def take_pools(link: PoolLink, observation: Observation, pools: Sequence[DefinedPool]) -> bool:
+    """`observation` is of the cluster that holds the link's objects. True if a pool has changed."""
     unread = [kind for kind in link.provider.kinds if kind in observation.unread_pool_kinds]
     error = f"The {listing(unread)} objects could not be listed." if unread else ""
     if error != link.error:
         PoolLink.objects.filter(pk=link.pk).update(error=error)
     # A change has stored what it read after this poll began.
     if link.refreshed_at and observation.observed_at < link.refreshed_at:
-        return
+        return False
     stored = {name: rest for name, *rest in link.pools.values_list("name", "raw", "managed_by")}
-    for pool in pools:
-        if stored.pop(pool.spec.name, None) != [pool.raw, pool.managed_by]:
-            save_pool(link, LivePool(pool.spec, pool.raw), managed_by=pool.managed_by)
-    if stored and not unread:
-        link.pools.filter(name__in=stored).delete()
+    changed = [pool for pool in pools if stored.get(pool.spec.name) != [pool.raw, pool.managed_by]]
+    for pool in changed:
+        save_pool(link, LivePool(pool.spec, pool.raw), managed_by=pool.managed_by)
+    gone = set() if unread else stored.keys() - {pool.spec.name for pool in pools}
+    if gone:
+        link.pools.filter(name__in=gone).delete()
+    return bool(changed or gone)
 
 
 def save_pool(link: PoolLink, live: LivePool, **others: object) -> None:

@@ -20,6 +20,7 @@ from clusters.recording.fleet import record_fleet
 from clusters.recording.ledgers import record_outage
 from clusters.recording.nodes import record_nodes
 from clusters.recording.pairs import quick_to_review, review_agents
+from clusters.recording.pools import record_pool_objects
 from clusters.recording.requirements import follow_renames, record_standings
 from clusters.recording.states import record_states
 
@@ -53,7 +54,8 @@ def record(
     with _locked(cluster) as current:
         if current is None or _has_newer_than(current, observation.observed_at):
             return False
-        if not draft.holds_for(current):
+        has_new_pools = record_pool_objects(current, observation, draft.stored.observation)
+        if has_new_pools or not draft.holds_for(current):
             draft = make_draft(current, observation, store.load(current))
         summarised, assessment = current.summary_checksum, draft.judgement.assessment
         written = _write(current, draft, cursor, observation.observed_at)

@@ -19,7 +19,7 @@ from clusters.recording.kept import Kept, Packing
 
 # Raise this when a release reads more of a cluster. A watch tells only of objects that change, so the
 # others would keep the new fields empty; with another format, the next poll lists everything afresh.
-FORMAT = 3
+FORMAT = 4
 # Objects smaller than this are written whole each time. Compressing larger ones is slow, so their changes are
 # added to the end, until those reach a quarter of their size or this number.
 _LEAST_BYTES_FOR_CHANGES = 100_000

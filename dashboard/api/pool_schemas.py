@@ -90,6 +90,10 @@ class Preview(BaseModel):
     daemonsets: list[Effect]
     costs: list[Cost]
     arrival: str = Field(description="in_place, new_nodes_only or replacement. Empty if no node changes.")
+    new_nodes_inherit: bool = Field(
+        description="If false, the edit is written to nodes. Each `new_nodes.after` then holds only once "
+        "the same edit is made where the pool is defined."
+    )
     notes: list[str]
     differences: list[Difference]
     needs_confirmation: bool

@@ -55,6 +55,9 @@ class Headline(NamedTuple):
     tone: str
 
 
+_NOTHING_MOVES = Headline("No daemon pod is removed, stranded or added.", "quiet")
+
+
 class Gap(NamedTuple):
     taints: list[Taint]
     nodes: int
@@ -134,6 +137,8 @@ def headline(preview: Preview) -> Headline:
     if clauses:
         when = ", as nodes are replaced" if preview.arrival == REPLACEMENT else ""
         return Headline(f"{listing(clauses, len(clauses))}{when}.", tones[0])
+    if not preview.new_nodes_inherit:
+        return _NOTHING_MOVES
     if shrinking := [effect for effect in effects if effect.scaled_away]:
         verb = agree(len(shrinking), "stops", "stop")
         nodes_gone = count(max(effect.scaled_away for effect in shrinking), "node")
@@ -152,7 +157,7 @@ def headline(preview: Preview) -> Headline:
         return Headline(f"New nodes get {_agents(gaining)}{some}.", "busy")
     if preview.arrival == REPLACEMENT:
         return Headline("Nodes are replaced, and their successors get the same agents.", "warn")
-    return Headline("No daemon pod is removed, stranded or added.", "quiet")
+    return _NOTHING_MOVES
 
 
 def _agents(effects: list[Effect]) -> str:

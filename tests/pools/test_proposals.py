@@ -46,16 +46,14 @@ def test_preview_pool_tells_stranding_from_stopping(incidents):
     warnings, affected = preview("--add-taint", TAINT)
     logs = affected["log-shipper"]
     assert (logs["stranded"], logs["stops"], logs["starts"], warnings) == (batch, [], [], [])
-    # The edit is written to the nodes, so new ones do not inherit it.
-    assert logs["new_nodes"] == {"before": True, "after": True}
+    assert logs["new_nodes"] == {"before": True, "after": False}
 
     warnings, affected = preview("--add-taint", "team=web:NoExecute")
     assert (affected["log-shipper"]["stops"], affected["log-shipper"]["stranded"]) == (batch, [])
     assert "other workloads too" in warnings[0]
     assert preview("--add-taint", "team=web:PreferNoSchedule") == ([], {})
     text = run("preview_pool", "incidents", "batch", "--add-taint", TAINT)
-    assert "New nodes still get it" in text
-    assert "Once the edit is made where the pool is defined, new nodes will lack" in text
+    assert "Once the pool's definition is edited too: New nodes no longer get it" in text
     assert not Change.objects.exists()
 
 

@@ -44,6 +44,7 @@ def foresee(before: Observation, after: After, policy: Policy, in_full: bool = F
         unaffected=len(fates) - len(effects),
         costs=_costs(mover, pods, policy),
         findings=findings_opened(mover, fates, pods, lost, policy) if in_full else (),
+        new_nodes_inherit=all(pool.is_inherited for pool in after.new_nodes),
         unjudged=tuple(unjudged),
     )
 

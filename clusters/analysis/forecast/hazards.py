@@ -38,7 +38,11 @@ def lost_coverage(mover: Mover, fates: Sequence[Fate], policy: Policy) -> Iterat
     for agent in policy.required:
         variants = [fate for fate in fates if fate.daemonset.subject in agent.daemonsets]
         nodes = sorted(_lost_nodes(agent, variants, mover))
-        pools = [each.pool for each in mover.after.new_nodes if _loses_pool(agent, variants, each, mover)]
+        pools = [
+            each.pool
+            for each in mover.after.new_nodes
+            if each.is_inherited and _loses_pool(agent, variants, each, mover)
+        ]
         if nodes or pools:
             yield LostCoverage(agent, nodes, pools)
 

@@ -27,6 +27,8 @@ class NewNodes(Value, frozen=True):
     # How many nodes the pool gains or, below zero, loses from among `members`.
     growth: int = 0
     members: tuple[str, ...] = ()
+    # False for an edit that is written to nodes: `after` holds only once the pool's definition has it.
+    is_inherited: bool = True
 
 
 class After(Value, frozen=True):
@@ -71,6 +73,7 @@ class Preview(Value, frozen=True):
     unjudged: tuple[str, ...] = ()
     # For an edit of one pool: "in_place", "new_nodes_only" or "replacement", if it changes nodes at all.
     arrival: str = ""
+    new_nodes_inherit: bool = True
 
     @property
     def strands(self) -> bool:

@@ -72,7 +72,10 @@ def _lines(document: Document) -> Iterator[str]:
             if nodes := daemonset[move]:
                 yield f"  {title} on {count(len(nodes), 'node')}: {listing(nodes, _NODES_SHOWN)}"
         before, after = daemonset["new_nodes"].values()
-        if any(each["after"] == "some" for each in daemonset["new_nodes_by_pool"]):
+        if not document["new_nodes_inherit"]:
+            if before != after:
+                yield f"  Once the pool's definition is edited too: New nodes {_NEW_NODES[before, after]}"
+        elif any(each["after"] == "some" for each in daemonset["new_nodes_by_pool"]):
             yield "  Runs only on some new nodes"
         else:
             yield f"  New nodes {_NEW_NODES[before, after]}"
