@@ -17,7 +17,7 @@ from clusters.analysis.stakes import broken_nodes, stakes_of
 from clusters.analysis.suspects import ATTRIBUTES
 from clusters.analysis.taints import is_lasting, is_reservation
 from clusters.analysis.verdicts import DaemonSetVerdict, Finding
-from clusters.analysis.vocabulary import Code, Health, Severity, State, SubjectKind
+from clusters.analysis.vocabulary import CauseCode, Code, Health, Severity, State, SubjectKind
 from clusters.analysis.wording import agree, count, listing
 from clusters.kube.observation import Taint
 
@@ -27,6 +27,7 @@ TaintsByNode = dict[str, list[Taint]]
 def agent_findings(verdicts: Sequence[DaemonSetVerdict], index: ClusterIndex) -> Iterator[Finding]:
     for verdict in verdicts:
         yield from _health_findings(verdict, verdicts, index)
+        yield from _restart_findings(verdict)
         yield from _placement_findings(verdict, index)
     yield from requirement_findings(verdicts, index)
 
@@ -58,13 +59,26 @@ def _health_findings(
         yield _finding(verdict, Code.AWAITING_RESTART, Severity.INFO, verdict.summary, fix, old)
 
 
+def _restart_findings(verdict: DaemonSetVerdict) -> Iterator[Finding]:
+    dying = set(verdict.restarting_nodes)
+    # Where the same cause keeps other nodes broken, their finding tells of it.
+    lasting = {cause.gist for cause in verdict.causes if not dying.issuperset(cause.nodes)}
+    causes = [each for each in verdict.causes if each.gist not in lasting]
+    if causes:
+        # A poll may catch a pod in the moment of its death, and the finding must outlast that.
+        cause = max(causes, key=lambda each: each.is_intermittent)
+        nodes = sorted({name for each in causes for name in each.nodes})
+        yield _finding(verdict, Code.FREQUENT_RESTARTS, Severity.WARNING, cause.sentence, cause.fix, nodes)
+
+
 def _unblock(verdict: DaemonSetVerdict, context: str) -> str:
     daemonset = verdict.daemonset
     if not verdict.blocking_nodes:
         describe = kubectl(context, "describe daemonset", daemonset.name, namespace=daemonset.namespace)
         return f"Check that the controller manager is running, and read the events: {describe}."
     name = verdict.blocking_nodes[0]
-    fix = fix_for(daemonset, name, verdict.nodes[name], context)
+    cause = next((cause for cause in verdict.causes if name in cause.nodes), None)
+    fix = cause.fix if cause else fix_for(daemonset, name, verdict.nodes[name], context)
     if verdict.nodes[name].state is State.NODE_DOWN:
         return with_owner(f"{fix} Or raise maxUnavailable, so that the rollout goes around it.", daemonset)
     return f"{fix} Or {roll_back(daemonset, context)}."
@@ -73,8 +87,10 @@ def _unblock(verdict: DaemonSetVerdict, context: str) -> str:
 def _mend(verdict: DaemonSetVerdict, context: str) -> str:
     if not verdict.nodes:
         return "Import a dump that includes nodes and pods, to see where and why."
+    if verdict.causes and verdict.causes[0].code is not CauseCode.UNEXPLAINED:
+        return verdict.causes[0].fix
     names, first = commonest_problem(verdict.nodes)
-    fix = fix_for(verdict.daemonset, names[0], first, context)
+    fix = verdict.causes[0].fix if verdict.causes else fix_for(verdict.daemonset, names[0], first, context)
     for suspect in verdict.suspects[:1]:
         fix += f" Check that this version supports {ATTRIBUTES[suspect.attribute]} {suspect.value}."
     return fix

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from clusters.analysis.agent_findings import agent_findings
+from clusters.analysis.causes.explaining import with_causes
 from clusters.analysis.containing import judge_or_excuse
 from clusters.analysis.fleet.risk import pair_findings
 from clusters.analysis.index import ClusterIndex, IndexedDaemonSet
@@ -35,7 +36,8 @@ def assess(
 def conclude(
     index: ClusterIndex, agents: Sequence[IndexedDaemonSet], verdicts: tuple[DaemonSetVerdict, ...]
 ) -> Assessment:
-    """Draws the findings from the verdict on each agent."""
+    """Draws the causes and the findings from the verdict on each agent."""
+    verdicts = with_causes(agents, verdicts, index)
     memory, observation = index.memory, index.observation
     podless_since = {}
     for agent, verdict in zip(agents, verdicts, strict=True):

@@ -4,7 +4,8 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from clusters.analysis.index import ClusterIndex, latest
-from clusters.analysis.memory import RESTART_LIMIT, restart_key
+from clusters.analysis.memory import LOST, RESTART_LIMIT, restart_key
+from clusters.analysis.restarts import is_looping
 from clusters.analysis.wording import sentence
 from clusters.kube.observation import Container, Exit, Pod
 
@@ -34,8 +35,6 @@ _EXPLAINING_EVENTS = (*_STUCK_EVENTS, "NetworkNotReady", "Unhealthy")
 # A new node's first mounts and sandboxes often fail once. These causes do not pass by themselves.
 _LASTING_CAUSES = ("not found", "hostPath type check failed", "no runtime for")
 _PERSISTENCE = timedelta(minutes=2)
-# What the kubelet reports for containers that it lost in a reboot.
-_LOST = ("Unknown", "ContainerStatusUnknown")
 
 
 class Cause(NamedTuple):
@@ -54,6 +53,8 @@ def own_failure(pod: Pod, index: ClusterIndex) -> Cause | None:
         if not finished and len(index.memory.restarts.get(restart_key(pod, container), ())) >= RESTART_LIMIT:
             problem = f"restarted {RESTART_LIMIT} or more times in 10 minutes{_last_exit(container)}"
             return Cause("Restarting", f"{_named(container)} {problem}.")
+        if is_looping(container, index.clock):
+            return Cause("CrashLoopBackOff", f"{_named(container)} keeps crashing{_last_exit(container)}.")
     return None
 
 
@@ -66,7 +67,7 @@ def _container_failure(container: Container) -> Cause | None:
         return Cause(reason, sentence(f"{name} cannot start{said or f' ({reason})'}"))
     if reason == "CrashLoopBackOff":
         return Cause(reason, f"{name} keeps crashing{_last_exit(container)}.")
-    if ended and ended.code != 0 and ended.reason not in _LOST:
+    if ended and ended.code != 0 and ended.reason not in LOST:
         return Cause(ended.reason or "Error", f"{name} exited with {_describe(ended)}.")
     return None
 

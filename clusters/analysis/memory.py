@@ -1,15 +1,22 @@
 """Carries from poll to poll what a single observation cannot show."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 
-from clusters.analysis.nodes import is_ready, is_young
+from clusters.analysis.nodes import is_ready, is_young, ready_condition
 from clusters.analysis.verdicts import RecentHistory
-from clusters.kube.observation import Container, Observation, Pod
+from clusters.kube.observation import Container, Exit, Node, Observation, Pod
 
 RESTART_WINDOW = timedelta(minutes=10)
 RESTART_LIMIT = 3
 REBOOT_WINDOW = timedelta(days=1)
+DEATH_WINDOW = timedelta(days=1)
+DEATH_LIMIT = 3
+# After a run this long, the kubelet forgets a container's back-off.
+SETTLED = timedelta(minutes=10)
+# What the kubelet reports for containers that it lost in a reboot.
+LOST = ("Unknown", "ContainerStatusUnknown")
+_AROUND_REBOOT = timedelta(minutes=15)
 
 
 def restart_key(pod: Pod, container: Container) -> str:
@@ -19,9 +26,11 @@ def restart_key(pod: Pod, container: Container) -> str:
 def remember(memory: RecentHistory, previous: Observation | None, current: Observation) -> RecentHistory:
     """Brings the memory up to `current`. The assessment renews `podless_since` and `drifting_since`."""
     now = current.cluster_time
+    reboots = dict(_reboots(memory, previous, current))
     return RecentHistory(
         restarts=dict(_restarts(memory, previous, current)),
-        reboots=dict(_reboots(memory, previous, current)),
+        reboots=reboots,
+        deaths=dict(_deaths(memory, current, reboots)),
         revised_at=dict(_revisions(memory, previous, current)),
         joined=tuple(
             node.uid
@@ -55,6 +64,33 @@ def _restarts(
         recent = [at for at in (*memory.restarts.get(key, ()), *added) if at and now - at <= RESTART_WINDOW]
         if recent:
             yield key, tuple(recent[-RESTART_LIMIT:])
+
+
+def run_length(ended: Exit) -> timedelta | None:
+    return ended.finished_at - ended.started_at if ended.started_at and ended.finished_at else None
+
+
+def is_death(ended: Exit, node: Node, reboots: Iterable[datetime] = ()) -> bool:
+    """Whether a long run ended, and not because its node restarted. Short runs make a crash loop instead."""
+    lasted, ready = run_length(ended), ready_condition(node)
+    if ended.reason in LOST or ended.finished_at is None or (lasted is not None and lasted < SETTLED):
+        return False
+    upsets = (*reboots, ready.last_transition_time if ready else None)
+    return not any(at and abs(at - ended.finished_at) <= _AROUND_REBOOT for at in upsets)
+
+
+def _deaths(
+    memory: RecentHistory, current: Observation, reboots: Mapping[str, tuple[datetime, ...]]
+) -> Iterator[tuple[str, tuple[datetime, ...]]]:
+    restarted = list(_restarted(current))
+    nodes = {node.name: node for node in current.nodes} if restarted else {}
+    for pod, container in restarted:
+        key, ended, node = restart_key(pod, container), container.last_exit, nodes.get(pod.node_name)
+        times = set(memory.deaths.get(key, ()))
+        if node and ended and ended.finished_at and is_death(ended, node, reboots.get(node.uid, ())):
+            times.add(ended.finished_at)
+        if recent := sorted(at for at in times if current.cluster_time - at < DEATH_WINDOW):
+            yield key, tuple(recent[-DEATH_LIMIT:])
 
 
 def _reboots(

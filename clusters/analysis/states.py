@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from clusters.analysis.failures import node_failure, own_failure, why_unready
 from clusters.analysis.index import ClusterIndex, IndexedDaemonSet, latest
+from clusters.analysis.network_plugins import is_network_plugin, lacks_network
 from clusters.analysis.nodes import (
     Liveness,
     is_leaving,
@@ -17,7 +18,7 @@ from clusters.analysis.pending import why_pending
 from clusters.analysis.placement import Placement, Placer
 from clusters.analysis.taints import is_lasting, marks_startup
 from clusters.analysis.verdicts import NodeVerdict
-from clusters.analysis.vocabulary import State
+from clusters.analysis.vocabulary import BROKEN_STATES, State
 from clusters.analysis.wording import agree, listing, sentence
 from clusters.kube.observation import Node, Pod
 
@@ -124,9 +125,13 @@ def _precedence(agent: IndexedDaemonSet, pod: Pod) -> tuple[object, ...]:
 def _rule(agent: IndexedDaemonSet, node: Node, placement: Placement, pod: Pod | None) -> Ruling:
     liveness = agent.index.liveness[node.name]
     if liveness.is_down and (placement.matches or pod):
-        return _on_down_node(agent, node, pod)
+        return _keeping_node_down(agent, node, placement, pod) or _on_down_node(agent, node, pod)
     if not placement.desired:
         return _not_desired(agent, node, placement, pod)
+    return _on_live_node(agent, node, pod)
+
+
+def _on_live_node(agent: IndexedDaemonSet, node: Node, pod: Pod | None) -> Ruling:
     if pod is None:
         return _without_pod(agent, node)
     if pod.unreadable:
@@ -134,6 +139,24 @@ def _rule(agent: IndexedDaemonSet, node: Node, placement: Placement, pod: Pod | 
     return (
         _with_bound_pod(agent, node, pod) if pod.bound or pod.gone_by else _with_unbound_pod(agent, node, pod)
     )
+
+
+def _keeping_node_down(
+    agent: IndexedDaemonSet, node: Node, placement: Placement, pod: Pod | None
+) -> Ruling | None:
+    """A network plug-in that is not running is why its node is not Ready, and no victim of that."""
+    if not (placement.desired and lacks_network(node) and is_network_plugin(agent.daemonset)):
+        return None
+    # When a node stops being Ready, its pods are marked as not ready, however well their containers are.
+    is_well = (
+        pod is not None and pod.bound and pod.phase == "Running" and all(c.ready for c in pod.containers)
+    )
+    if is_leaving(node) or is_well:
+        return None
+    ruling = _on_live_node(agent, node, pod)
+    if ruling.state not in BROKEN_STATES:
+        return None
+    return ruling._replace(detail=f"{ruling.detail} The node is not Ready for want of a network plug-in.")
 
 
 def _on_down_node(agent: IndexedDaemonSet, node: Node, pod: Pod | None) -> Ruling:

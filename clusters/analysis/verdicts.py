@@ -66,6 +66,8 @@ class Cause(Value, frozen=True):
     evidence: tuple[Evidence, ...]
     # The cause alone, with no word of which nodes have it.
     gist: str = ""
+    # Its pods are Ready most of the time, so its nodes do not count as broken.
+    is_intermittent: bool = False
 
 
 class DaemonSetVerdict(Value, frozen=True):
@@ -88,6 +90,8 @@ class DaemonSetVerdict(Value, frozen=True):
     causes: tuple[Cause, ...] = ()
     # Splits that an engineer would mention, though they are too small to be proof.
     hints: tuple[Suspect, ...] = ()
+    # Where its pods are Ready most of the time, but keep dying.
+    restarting_nodes: tuple[str, ...] = ()
 
 
 class Finding(Value, frozen=True):
@@ -117,6 +121,8 @@ class RecentHistory(Value, frozen=True):
     joined: tuple[str, ...] = ()
     # By pool name.
     drifting_since: dict[str, datetime] = {}
+    # By "pod UID/container": when its latest long runs ended, other than by a reboot.
+    deaths: dict[str, tuple[datetime, ...]] = {}
 
 
 class Assessment(Value, frozen=True):

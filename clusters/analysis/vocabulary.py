@@ -73,6 +73,7 @@ class CauseCode(StrEnum):
     WAITS_FOR_AGENT = "waits-for-agent"
     INIT_WAITS = "init-waits"
     NOT_READY = "not-ready"
+    STUCK_TERMINATING = "stuck-terminating"
     NODE_DOWN = "node-down"
     # The evidence shows a symptom, and no cause.
     UNEXPLAINED = "unexplained"

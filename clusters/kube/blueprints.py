@@ -5,10 +5,14 @@ notice nearly every change, and too little to recover anything from.
 """
 
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+import msgspec
+
 from clusters.kube import wire
-from clusters.kube.observation import Blueprint, Probe, Setting
+from clusters.kube.bounds import bounded
+from clusters.kube.observation import Blueprint, Pod, Probe, Setting
 from clusters.kube.quantities import format_amount, parse_amounts
 
 SETTINGS_KEPT = 400
@@ -40,6 +44,31 @@ def marks_of(metadata: wire.TemplateMeta) -> dict[str, int]:
     return {key: _checksum(value) for key, value in marks[:SETTINGS_KEPT]}
 
 
+class PodBlueprints:
+    """Gathers one blueprint for each revision, from the first of its pods in a dump."""
+
+    def __init__(self) -> None:
+        self._by_owner: dict[str, dict[str, Blueprint | None]] = defaultdict(dict)
+
+    def add(self, pod: Pod, body: bytes) -> None:
+        known = self._by_owner[pod.owner_uid]
+        if pod.revision_hash not in known:
+            try:
+                spec = msgspec.json.decode(body, type=wire.Template, strict=False).spec
+            except msgspec.DecodeError:
+                spec = wire.TemplateSpec()
+            blueprint = blueprint_of(spec)
+            known[pod.revision_hash] = blueprint and bounded(blueprint)
+
+    def of_rollouts(self) -> dict[str, Blueprint]:
+        return {
+            f"{owner_uid}/{revision}": blueprint
+            for owner_uid, known in self._by_owner.items()
+            for revision, blueprint in known.items()
+            if blueprint and len(known) > 1
+        }
+
+
 def _pod_settings(spec: wire.TemplateSpec) -> Iterator[Setting]:
     values = {
         "hostNetwork": "true" if spec.host_network else "",
@@ -65,7 +94,9 @@ def _container_settings(container: wire.TemplateContainer, volumes: Mapping[str,
         values[f"{probe.kind} probe's timeout"] = f"{probe.timeout} s"
         values[f"{probe.kind} probe's patience"] = f"{probe.patience} s"
     for mount in container.volume_mounts:
-        values[f"mount {mount.mount_path}"] = volumes.get(mount.name, mount.name)
+        # Admission mounts each pod's token under a name of its own.
+        if not mount.name.startswith("kube-api-access-"):
+            values[f"mount {mount.mount_path}"] = volumes.get(mount.name, mount.name)
     for name, value in values.items():
         if value:
             yield Setting(container.name, name, value)

@@ -23,7 +23,7 @@ _PROSE = (
     r"(?:failed|fail|error|cannot|can't|could|unable|no|not|invalid|missing|empty|expired|open|read|stat|get"
     r"|post|put|dial|rpc|context|connection|permission|access|unauthorized|forbidden|timeout|timed|eof|the"
     r"|secrets?|unexpected|required|must|is|was|has|authentication|request|status|x509|tls|oauth2|yes|file"
-    r"|incorrect|wrong|too|unknown|set|[45]\d\d)(?![\w@#$%^*+=/-])"
+    r"|authorization|incorrect|wrong|too|unknown|set|[45]\d\d)(?![\w@#$%^*+=/-])"
 )
 _HAS_DIGIT = r"(?=[^\s\d]{0,80}\d)"
 

@@ -38,6 +38,16 @@ def read_logs(
     return tuple(sorted(readings, key=lambda reading: (reading.pod_uid, reading.container)))
 
 
+def has_unread(observation: Observation, only: str = "") -> bool:
+    """Whether some failing container has had no log read at all. `only` is a NAMESPACE/NAME or a name."""
+    read = {(each.pod_uid, each.container) for each in observation.logs or () if each.run or each.problem}
+    return any(
+        (study.failing[0].pod.uid, study.container) not in read
+        for study in plan_studies(observation, 1)
+        if only in ("", study.daemonset.subject, study.daemonset.name)
+    )
+
+
 def _next_batch(cases: list["_Case"]) -> list[tuple[Excerpt, LogRequest]]:
     """Each agent gets one failing and one working pod read before any agent gets more."""
     wanted = [

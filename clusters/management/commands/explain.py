@@ -6,6 +6,7 @@ from typing import Any
 
 from clusters.analysis.vocabulary import State
 from clusters.analysis.wording import listing, printable
+from clusters.answers import cause_lines
 from clusters.documents import explain_daemonset
 from clusters.errors import InputError
 from clusters.management.base import EverynodeCommand
@@ -46,6 +47,7 @@ def _chosen(cluster: Cluster, subject: str | None) -> list[DaemonSet]:
 def _lines(document: dict[str, Any]) -> Iterator[str]:
     yield f"{document['namespace']}/{document['name']}: {document['health']}"
     yield f"  {document['summary']}"
+    yield from cause_lines(document)
     yield "  Covers {covered} of {eligible} nodes, with {down} down.".format(**document["coverage"])
     yield from (f"  {note}" for note in document["notes"])
     groups = defaultdict(list)

@@ -1,0 +1,1 @@
+"""Names why a DaemonSet is broken. Each module reads one kind of evidence, and `explaining` joins them."""

@@ -1,0 +1,190 @@
+"""How the nodes of one cause differ from the nodes where the same revision works."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from clusters.analysis.causes.case import Records
+from clusters.analysis.nodes import is_control_plane
+from clusters.analysis.suspects import ATTRIBUTES, Sample, attributes_of, find_suspects
+from clusters.analysis.verdicts import Suspect
+from clusters.analysis.wording import agree
+from clusters.kube.observation import Node
+from clusters.kube.quantities import format_amount
+
+# What a hint's attribute is called in a sentence.
+HINT_ATTRIBUTES = ATTRIBUTES | {
+    "role": "role",
+    "condition": "condition",
+    "pods": "a pod count of",
+    "memory": "memory of",
+    "cpu": "CPU of",
+    "age": "a creation time of",
+}
+# Where nothing in the evidence points to one of several differences, the earlier is named.
+_PREFERENCE = (
+    *("operatingSystem", "architecture", "condition", "kernelVersion", "osImage", "containerRuntimeVersion"),
+    *("kubeletVersion", "role", "pods", "memory", "cpu", "pool", "zone", "instanceType", "age"),
+)
+# Nodes that differ in these details may still share the rest.
+_FAMILIES = {
+    "kernelVersion": re.compile(r"\d+\.\d+"),
+    "osImage": re.compile(r"\D+\d+|\D+"),
+    "containerRuntimeVersion": re.compile(r"[\w-]+://\d+\.\d+"),
+    "kubeletVersion": re.compile(r"v\d+\.\d+"),
+}
+# How many times larger one side must be for a person to remark on it.
+_RATIO = 1.5
+_FEWEST_EXTRA_PODS = 8
+# The gap between the two sides, against the age of the younger.
+_AGE_RATIO = 3
+
+
+def phrase_of(attribute: str, value: str) -> str:
+    """To follow "the nodes", as in "with kernel 6.8" or "in pool gpu"."""
+    return f"{'in' if attribute in ('pool', 'zone') else 'with'} {HINT_ATTRIBUTES[attribute]} {value}"
+
+
+class Split(NamedTuple):
+    """Something that is true of every failing node, and of no working one."""
+
+    suspect: Suspect
+    # For a number: a clause such as "has 66 pods where the others have at most 13".
+    clause: str = ""
+    is_proof: bool = False
+
+    @property
+    def phrase(self) -> str:
+        return phrase_of(self.suspect.attribute, self.suspect.value)
+
+
+class Contrast(NamedTuple):
+    # The most relevant first.
+    splits: tuple[Split, ...] = ()
+    # The best suspect, where it does not divide the nodes cleanly.
+    leaning: Suspect | None = None
+
+
+def contrast(
+    records: Records, failing: Sequence[Node], working: Sequence[Node], about: Sequence[str], said: str
+) -> Contrast:
+    """`about` names the attributes that could matter to this cause, and `said` is its evidence."""
+    if not working:
+        return Contrast()
+    pools = records.index.pools
+    sides = ((True, failing), (False, working))
+    samples = [Sample(fails, attributes_of(n, pools.get(n.name, ""))) for fails, side in sides for n in side]
+    suspects = find_suspects(samples)
+    is_proof = any(not each.failing_without and each.failing_with == each.total_with for each in suspects)
+
+    def split(attribute: str, value: str) -> Suspect:
+        return Suspect(attribute, value, len(failing), len(failing), 0, len(working))
+
+    splits = []
+    for attribute, ours, theirs in _values(samples, failing, working):
+        value = _shared_value(attribute, ours, theirs)
+        # Among nodes that all differ, any one is the only one of its kind.
+        is_remarkable = len(failing) > 1 or attribute in about[:2] or (len(theirs) == 1 < len(working))
+        if value and is_remarkable:
+            splits.append(Split(split(attribute, value), is_proof=is_proof and attribute in ATTRIBUTES))
+    for attribute, value, clause in _numbers(records, failing, working):
+        if len(working) > 1 or attribute in about:
+            splits.append(Split(split(attribute, value), clause))
+
+    def relevance(each: Split) -> tuple[bool, int]:
+        is_named = len(each.suspect.value) > 4 and each.suspect.value in said
+        return not is_named, (*about, *_PREFERENCE).index(each.suspect.attribute)
+
+    leaning = suspects[0] if suspects and not is_proof else None
+    return Contrast(tuple(sorted(splits, key=relevance)), leaning)
+
+
+def _values(
+    samples: Sequence[Sample], failing: Sequence[Node], working: Sequence[Node]
+) -> Iterator[tuple[str, set[str], set[str]]]:
+    """Each attribute, with its values on the failing nodes and on the working ones."""
+    for place, attribute in enumerate(ATTRIBUTES):
+        ours = {sample.values[place] for sample in samples if sample.failing}
+        yield attribute, ours, {sample.values[place] for sample in samples if not sample.failing}
+    for attribute, value_of in ("role", _role), ("condition", _trouble):
+        yield attribute, set(map(value_of, failing)), set(map(value_of, working))
+
+
+def _role(node: Node) -> str:
+    return "control plane" if is_control_plane(node) else ""
+
+
+def _trouble(node: Node) -> str:
+    bad = re.compile(r"Pressure|Unavailable|Problem|Deadlock|Readonly|Unhealthy|Corrupt|Frequent")
+    return next(
+        (each.type for each in node.conditions if each.status == "True" and bad.search(each.type)), ""
+    )
+
+
+def _shared_value(attribute: str, ours: set[str], theirs: set[str]) -> str:
+    if len(ours) > 1 and (family := _FAMILIES.get(attribute)):
+        ours, theirs = (
+            {found[0] if (found := family.match(v)) else v for v in side} for side in (ours, theirs)
+        )
+    return next(iter(ours)) if len(ours) == 1 and ours.isdisjoint(theirs) else ""
+
+
+def _numbers(
+    records: Records, failing: Sequence[Node], working: Sequence[Node]
+) -> Iterator[tuple[str, str, str]]:
+    """Each number that sets the failing nodes apart: its attribute, its value and a clause."""
+    has = agree(len(failing), "has", "have")
+
+    def measured(measure: Callable[[Node], int]) -> tuple[list[int], list[int]]:
+        return sorted(map(measure, failing)), sorted(map(measure, working))
+
+    ours, theirs = measured(lambda node: records.pod_counts[node.name])
+    if ours[0] >= max(theirs[-1] * _RATIO, theirs[-1] + _FEWEST_EXTRA_PODS):
+        pods = f"{ours[0]:,}" if ours[0] == ours[-1] else f"{ours[0]:,} to {ours[-1]:,}"
+        yield (
+            "pods",
+            f"{ours[0]:,} or more",
+            f"{has} {pods} pods where the others have at most {theirs[-1]:,}",
+        )
+
+    for resource, unit in ("memory", "of memory"), ("cpu", "CPUs"):
+        ours, theirs = measured(lambda node: node.allocatable.get(resource, 0))  # noqa: B023
+        if not (ours[0] and theirs[0]):
+            continue
+        if ours[0] >= theirs[-1] * _RATIO:
+            own, other, side, bound = ours[0], theirs[-1], "more", "most"
+        elif ours[-1] * _RATIO <= theirs[0]:
+            own, other, side, bound = ours[-1], theirs[0], "less", "least"
+        else:
+            continue
+        value = _amount(resource, own) + ("" if ours[0] == ours[-1] else f" or {side}")
+        yield (
+            resource,
+            value,
+            f"{has} {value} {unit} where the others have at {bound} {_amount(resource, other)}",
+        )
+
+    yield from _ages(records, failing, working)
+
+
+def _amount(resource: str, amount: int) -> str:
+    return f"{round(amount / 1000, 1):g}" if resource == "cpu" else format_amount(resource, amount)
+
+
+def _ages(
+    records: Records, failing: Sequence[Node], working: Sequence[Node]
+) -> Iterator[tuple[str, str, str]]:
+    """In dates, since an age would reword the verdict at every poll."""
+    ours, theirs = (
+        sorted(node.created_at for node in side if node.created_at) for side in (failing, working)
+    )
+    if len(ours) + len(theirs) < len(failing) + len(working):
+        return
+    clock, are = records.index.clock, agree(len(failing), "is", "are")
+    newer_by, older_by = ours[0] - theirs[-1], theirs[0] - ours[-1]
+    if newer_by.days > 0 and clock.is_within(ours[0], newer_by / _AGE_RATIO):
+        day = f"{ours[0]:%Y-%m-%d}"
+        yield "age", f"{day} or later", f"{are} new (from {day}; the others {theirs[-1]:%Y-%m-%d} or before)"
+    elif older_by.days > 0 and clock.is_within(theirs[0], older_by / _AGE_RATIO):
+        day = f"{ours[-1]:%Y-%m-%d}"
+        yield "age", f"{day} or earlier", f"{are} old (from {day}; the others {theirs[0]:%Y-%m-%d} or later)"

@@ -1,0 +1,111 @@
+"""Why a container ended: the kernel's kill, its own error, a signal, or nothing left to do."""
+
+from clusters.analysis.causes.advice import KERNEL, LOAD, PROCESSOR
+from clusters.analysis.causes.case import Case, Diagnosis
+from clusters.analysis.causes.log_lines import Words, advised, words_of
+from clusters.analysis.causes.quoting import quoted
+from clusters.analysis.verdicts import Evidence
+from clusters.analysis.vocabulary import CauseCode
+from clusters.kube.observation import Container, Exit
+from clusters.kube.quantities import MEMORY, format_amount
+
+_REPORT = "Go back to a version that worked on these nodes, and report the crash to the agent's makers."
+# By exit code: what happened, the fix, and the differences between nodes that could matter.
+_FAULTS: dict[int, tuple[str, str, tuple[str, ...]]] = {
+    126: ("cannot execute its command", "Make the command executable for the container's user.", ()),
+    127: ("cannot find a command or library", "Correct the command, or use an image that has it.", ()),
+    132: (
+        "dies of an illegal instruction (SIGILL)",
+        "Use a build for older processors, or give these machines a newer CPU model.",
+        PROCESSOR,
+    ),
+    134: ("aborts (SIGABRT)", _REPORT, ()),
+    135: ("dies of a bus error (SIGBUS)", "Check for a full disk, /dev/shm or huge pages on the node.", ()),
+    139: ("dies of a segmentation fault (SIGSEGV)", _REPORT, ("architecture", *KERNEL)),
+    159: (
+        "is killed for a forbidden system call (SIGSYS)",
+        "Allow that call in its seccomp profile.",
+        KERNEL,
+    ),
+}
+_SIGNALS = {137: "SIGKILL", 143: "SIGTERM"}
+
+
+def out_of_memory(case: Case, container: Container, ended: Exit) -> Diagnosis | None:
+    if ended.reason != "OOMKilled":
+        return None
+    evidence = [_status(case, container, ended)]
+    if container.memory_limit:
+        limit = format_amount(MEMORY, container.memory_limit)
+        what = f"{case.who(container)} is OOM-killed at its memory limit of {limit}"
+        fix = f"Raise the memory limit of container {container.name} above {limit}."
+        evidence.append(case.quote("spec", f"limits.memory: {limit}", container))
+    else:
+        what = f"{case.who(container)} is OOM-killed, and has no memory limit of its own"
+        fix = f"The node probably ran out. Raise the memory request of container {container.name} to its use."
+    return Diagnosis(CauseCode.OUT_OF_MEMORY, what, case.edit(fix), tuple(evidence), LOAD)
+
+
+def crash(case: Case, container: Container, ended: Exit) -> Diagnosis:
+    words, who = words_of(case, container, ended), case.who(container)
+    evidence = (*words.evidence, _status(case, container, ended))
+    read_on = f"Read the rest of its log: {case.logs_command(container, previous=True)}."
+    if words.error and (words.is_sure or ended.code not in _SIGNALS):
+        if words.is_sure and ended.code not in _SIGNALS and ended.code != 0:
+            what = f"{who} exits with {quoted(words.error)}"
+        else:
+            what = f"{who} {_ending(ended)} after logging {quoted(words.error)}"
+        found = Diagnosis(CauseCode.CRASH, what, f"Mend what that line names. {read_on}", evidence)
+        return advised(case, found, words.error)
+    if ended.code == 0:
+        what = f"{who} exits cleanly (exit code 0), and is started again each time"
+        fix = (
+            "A DaemonSet's containers must keep running. Keep the program in the foreground, or do one-off "
+            "work in an init container, beside a container that sleeps."
+        )
+        return Diagnosis(CauseCode.CLEAN_EXIT, what, case.edit(fix), evidence, remarks=_last_words(words))
+    if ended.code in _FAULTS:
+        _, fix, about = _FAULTS[ended.code]
+        what = f"{who} {_ending(ended)}"
+        found = Diagnosis(CauseCode.CRASH, what, fix, evidence, about, remarks=_last_words(words))
+        return found._replace(lacks_evidence=bool(words.lack))
+    return _unexplained(case, container, ended, words)._replace(evidence=evidence)
+
+
+def _unexplained(case: Case, container: Container, ended: Exit, words: Words) -> Diagnosis:
+    what = f"{case.who(container)} {_ending(ended)}"
+    fix = f"Read its log: {case.logs_command(container, previous=True)}."
+    if ended.code in _SIGNALS:
+        what += ", and nothing shows by whom"
+        probe = "its liveness probe, " if case.probe(container, "liveness") else ""
+        fix = f"Look at {probe}{case.node.name}'s kernel log for an OOM kill, and what else stops it there."
+    elif not words.lack:
+        what += ", and no line of its log stands out as the reason"
+    return Diagnosis(
+        CauseCode.UNEXPLAINED,
+        what,
+        fix,
+        about=LOAD if ended.code == 137 else (),
+        remarks=(words.lack,) if words.lack else _last_words(words),
+        needs=words.last_line,
+        lacks_evidence=bool(words.lack),
+    )
+
+
+def _ending(ended: Exit) -> str:
+    if ended.code in _FAULTS:
+        return f"{_FAULTS[ended.code][0]}, with exit code {ended.code}"
+    if ended.code in _SIGNALS:
+        return f"is killed ({_SIGNALS[ended.code]}, exit code {ended.code})"
+    return f"exits with code {ended.code}"
+
+
+def _last_words(words: Words) -> tuple[str, ...]:
+    if words.error:
+        return (f"It logs {quoted(words.error)}.",)
+    return (f"Its log ends with {quoted(words.last_line)}.",) if words.last_line else ()
+
+
+def _status(case: Case, container: Container, ended: Exit) -> Evidence:
+    reason = f" ({ended.reason})" if ended.reason else ""
+    return case.quote("status", f"Exit code {ended.code}{reason}", container)

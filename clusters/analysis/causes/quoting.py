@@ -1,0 +1,72 @@
+"""Cuts what a kubelet or a runtime said down to the part that matters, and fits it into a sentence."""
+
+import re
+from functools import lru_cache
+
+from clusters.kube.masking import shortened
+
+QUOTE_LIMIT = 170
+_SHORTEST_QUOTE = 60
+
+_NAME = r'(?: \\?"[^"]*")?'
+# Each layer between the kubelet and the kernel puts its own words in front.
+_WRAPPER = re.compile(
+    "(?:"
+    + "|".join(
+        (
+            r"\(combined from similar events\)",
+            r"Error(?: response from daemon)?|ErrImagePull|Pod was rejected",
+            rf"Back-off pulling image{_NAME}",
+            rf"[Ff]ailed to (?:pull(?: and unpack)?|get sandbox|resolve) (?:image|reference){_NAME}",
+            r"failed to (?:copy|do request|authorize|fetch (?:anonymous|oauth) token)",
+            r"httpReadSeeker|failed open|initializing source \S+|pinging container registry \S+",
+            r"[Ff]ailed (?:to )?create pod sandbox|failed to get sandbox runtime",
+            rf"failed to (?:setup network for|create pod network) sandbox(?:{_NAME}| \S+)",
+            r"error adding pod \S+ to CNI network \S+",
+            rf"failed to (?:create|start) (?:containerd|shim|sandbox)(?: task| container)*{_NAME}",
+            rf"failed to (?:start container|generate container{_NAME} spec|generate spec){_NAME}",
+            r"OCI runtime (?:create|start|exec) failed|(?:runc create|container create|exec) failed",
+            r"unable to start container process|error during container init|container init caused",
+            r"(?:container|process|rootfs)_linux\.go:\d+|starting container process caused",
+            rf"MountVolume\.\w+ failed for volume{_NAME} ?",
+        )
+    )
+    + r"): *"
+)
+_RPC = re.compile(r"rpc error: code = \w+ desc = ")
+_HOOK_OUTPUT = re.compile(r"error running (?:\w+ )?hook.*?stderr: (?:Auto-detected mode as '\w+'\s*)?(?=\S)")
+_TRAILER = re.compile(r"(?:: unknown| \(pod: \"[^\"]*\", container: [^)]*\)|[\s.])+$")
+_QUOTATION = re.compile(r"“([^”]*)”")
+
+
+@lru_cache(maxsize=512)
+def unwrapped(message: str) -> str:
+    text = _RPC.sub("", " ".join(message.split()))
+    while (wrapper := _WRAPPER.match(text)) and wrapper.end() < len(text):
+        text = text[wrapper.end() :]
+    if hook := _HOOK_OUTPUT.search(text):
+        text = text[hook.end() :]
+    return _TRAILER.sub("", text)
+
+
+def quoted(text: str) -> str:
+    plain = text.replace("“", '"').replace("”", '"').strip().rstrip(".")
+    return f"“{shortened(plain, QUOTE_LIMIT)}”"
+
+
+def squeezed(text: str, limit: int) -> str:
+    """Shortens its longest quotation, as far as that stays readable. It may still be over the limit."""
+    quotations = list(_QUOTATION.finditer(text))
+    if len(text) <= limit or not quotations:
+        return text
+    longest = max(quotations, key=lambda found: len(found[1]))
+    room = max(len(longest[1]) - (len(text) - limit), _SHORTEST_QUOTE)
+    return text[: longest.start(1)] + shortened(longest[1], room) + text[longest.end(1) :]
+
+
+def within(text: str, limit: int) -> str:
+    return shortened(squeezed(squeezed(text, limit), limit), limit)
+
+
+def pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.IGNORECASE)
