@@ -12,6 +12,7 @@ import msgspec
 
 from clusters.errors import InputError
 from clusters.kube import wire
+from clusters.kube.blueprints import PodBlueprints
 from clusters.kube.bounds import bounded
 from clusters.kube.claims import Tally, claim_of
 from clusters.kube.decoding import decode_leniently
@@ -127,6 +128,7 @@ class _Dump:
         self.tally = Tally()
         self._pool_objects: list[PoolObject] = []
         self.logs = DumpedLogs()
+        self.blueprints = PodBlueprints()
         self.gaps = Gaps()
         self._note = note
         self._times: set[datetime] = set()
@@ -156,9 +158,8 @@ class _Dump:
         workloads = self.tally.sums if PODS in self.found else None
         observation = assemble(self.found, moment, moment, self.server_version, workloads)
         observation = with_pool_objects(observation, self._pool_objects)
-        if not self.logs:
-            return observation
-        return msgspec.structs.replace(observation, logs=read_logs(self.logs, observation))
+        logs = read_logs(self.logs, observation) if self.logs else None
+        return msgspec.structs.replace(observation, logs=logs, pod_blueprints=self.blueprints.of_rollouts())
 
     def _add(self, value: Any, kind: str = "", api_version: str = "") -> None:
         """`kind` and `api_version` are those of the list that holds the value."""
@@ -224,6 +225,8 @@ class _Dump:
         objects = self.found.setdefault(resource, {})
         if kept is not None:
             objects[kept.uid] = kept
+            if resource is PODS:
+                self.blueprints.add(kept, packed.body)
             if resource in (NODES, DAEMONSETS):
                 self._check_unique(kind, getattr(kept, "namespace", ""), kept.name, kept.uid)
         elif resource is PODS and source.metadata.key not in self._tallied:

@@ -414,6 +414,8 @@ class Observation(Value, frozen=True):
     logs: tuple[LogReading, ...] | None = None
     # A live read fetches these apart from the warnings. A dump has them among its `events`.
     probe_kills: tuple[Event, ...] = ()
+    # By "DaemonSet UID/revision hash", from a dump's pods: `kubectl cluster-info dump` has no revisions.
+    pod_blueprints: dict[str, Blueprint] = {}
     pool_objects: tuple[PoolObject, ...] = ()
     # The kinds of those that the cluster has, but that could not be listed.
     unread_pool_kinds: tuple[str, ...] = ()

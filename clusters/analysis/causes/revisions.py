@@ -51,13 +51,14 @@ def _blueprints(agent: IndexedDaemonSet, *hashes: str) -> list[Blueprint | None]
     """From one source, since a pod has settings that admission added to its template."""
     by_hash = {revision.hash: revision for revision in agent.revisions}
     of_revisions = [by_hash[each].blueprint if each in by_hash else None for each in hashes]
+    of_pods = [agent.index.observation.pod_blueprints.get(f"{agent.daemonset.uid}/{each}") for each in hashes]
     images = {pod.revision_hash: pod.images for pod in agent.all_pods()}
     images |= {revision.hash: revision.images for revision in agent.revisions if revision.images}
     of_images = [
         Blueprint((), (Setting("", "image", images[each][0]),)) if images.get(each) else None
         for each in hashes
     ]
-    return of_revisions if all(of_revisions) else of_images
+    return next((source for source in (of_revisions, of_pods) if all(source)), of_images)
 
 
 def differences(old: Blueprint, new: Blueprint) -> Iterator[str]:
