@@ -7,7 +7,7 @@ from clusters.analysis.nodes import instance_type_of
 from clusters.kube.claims import FINISHED_PHASES
 from clusters.kube.observation import Node, Pod, Value
 from clusters.kube.pool_names import pool_of
-from clusters.kube.quantities import CPU, MEMORY, PODS
+from clusters.kube.quantities import CPU, MEMORY, PODS, format_amount
 
 COSTED = (CPU, MEMORY, PODS)
 
@@ -28,6 +28,12 @@ class Cost(Value, frozen=True):
     @property
     def percents(self) -> dict[str, float | None]:
         return {resource: self.percent(resource) for resource in COSTED}
+
+    @property
+    def per_node(self) -> list[tuple[float | None, str]]:
+        """For each costed resource, its percentage and the mean amount on a node."""
+        means = {resource: round(self.requested[resource] / self.nodes) for resource in COSTED}
+        return [(self.percent(resource), format_amount(resource, mean)) for resource, mean in means.items()]
 
 
 class CostChange(Value, frozen=True):

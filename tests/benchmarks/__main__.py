@@ -7,7 +7,7 @@ import platform
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("polls", "later_polls", "push", "pages", "storage", "fleet")
+PARTS = ("polls", "later_polls", "push", "pages", "storage", "fleet", "previews", "fit", "workloads")
 
 
 def run(part, options):

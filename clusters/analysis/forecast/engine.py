@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from clusters.analysis.costs import CostChange, agent_costs, cost_changes
+from clusters.analysis.fleet.risk import pair_warnings
 from clusters.analysis.forecast.hazards import (
     control_plane_risk,
     lost_coverage,
@@ -11,6 +12,7 @@ from clusters.analysis.forecast.hazards import (
     stall_of,
 )
 from clusters.analysis.forecast.moves import Fate, Mover
+from clusters.analysis.forecast.projects import within_projects
 from clusters.analysis.forecast.room import Scheduler
 from clusters.analysis.forecast.scaling import scale
 from clusters.analysis.forecast.settled import findings_opened, settled_pods
@@ -25,6 +27,7 @@ _NO_PODS = "Pods could not be read, so every node that should have a pod is take
 
 def foresee(before: Observation, after: After, policy: Policy, in_full: bool = False) -> Preview:
     """`in_full` is for a reader who is not in an editor: it adds the findings, and names each subject."""
+    before, after = within_projects(before, after)
     mover = Mover(before, after)
     fates = mover.fates()
     unjudged = Scheduler(mover, fates).run()
@@ -34,6 +37,7 @@ def foresee(before: Observation, after: After, policy: Policy, in_full: bool = F
     effects = sorted((fate.effect for fate in fates if fate.effect.is_felt), key=_worst_first)
     risks = (*(each.risk(in_full) for each in lost), *after.risks, *control_plane_risk(mover, fates))
     cautions = [*_cautions(mover, fates, in_full), *of_scaling, *after.cautions]
+    cautions += pair_warnings(before, after.cluster, policy.pairs)
     if "pods" in before.missing:
         cautions.append(_NO_PODS)
     return Preview(

@@ -85,11 +85,11 @@ class Scheduler:
                 self._obstacles[uid][node.name] = _obstacle(fit.obstacles, beside_old, pushed_out_by.get(uid))
                 continue
             residents = [*(each for each in fit.survivors if each.owner_uid != uid), Resident(claim, uid)]
-            if victims := [each for each in fit.victims if each.owner_uid != uid]:
-                self._victims[uid][node.name] = victims
-            for victim in victims:
+            if fit.victims:
+                self._victims[uid][node.name] = fit.victims
+            for victim in fit.victims:
                 # A preempted daemon pod is made again, and has nowhere else to go.
-                if victim.owner_uid in self._fates and victim.owner_uid not in (*queue, *pushed_out_by):
+                if victim.owner_uid in self._fates and victim.owner_uid not in (uid, *queue, *pushed_out_by):
                     pushed_out_by[victim.owner_uid] = self._fates[uid].daemonset.subject
                     queue.append(victim.owner_uid)
 

@@ -11,6 +11,7 @@ from clusters.kube.wire import Json
 from clusters.pools.marks import LabelsAndTaints, MarkEdit
 from clusters.pools.providers.clients import PoolClient, Source
 from clusters.pools.providers.links import Linking, SignIn
+from clusters.pools.providers.plans import PlanRules
 from clusters.pools.scripts import Export
 from clusters.pools.spec import PoolSpec, title_of
 
@@ -112,6 +113,7 @@ class Provider:
     # The kinds of Kubernetes object that define its pools, and the Terraform resource types that do.
     kinds: ClassVar[tuple[str, ...]] = ()
     terraform_types: ClassVar[tuple[str, ...]] = ()
+    plan_rules: ClassVar[PlanRules] = PlanRules()
 
     # What pools are.
 

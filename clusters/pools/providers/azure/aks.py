@@ -12,6 +12,7 @@ from clusters.kube.wire import Json
 from clusters.pools.marks import LabelsAndTaints, MarkEdit
 from clusters.pools.providers.azure import terraform
 from clusters.pools.providers.azure.common import COMMON_FIELDS, AzureProvider
+from clusters.pools.providers.azure.plans import PLAN_RULES
 from clusters.pools.providers.base import Access, Field, Problem, Reach, Replacement, SpecEdit
 from clusters.pools.scripts import Export
 from clusters.pools.spec import SIZE_FIELDS, PoolSpec, PoolStatus, changed_fields
@@ -38,6 +39,7 @@ class Aks(AzureProvider):
     # From API version 2026-04-01, sending nodeImageVersion asks for a rollback.
     read_only = (*AzureProvider.read_only, "eTag", "currentOrchestratorVersion", "nodeImageVersion")
     terraform_types = (terraform.POOL_TYPE, terraform.CLUSTER_TYPE)
+    plan_rules = PLAN_RULES
     fields = COMMON_FIELDS | {
         "mode": Field(Access.EDITABLE, choices=("User", "System"), default="User"),
         "priority": Field(Access.AT_CREATION, choices=("Regular", "Spot"), default="Regular"),

@@ -29,6 +29,7 @@ from clusters.pools.providers.base import (
 from clusters.pools.providers.clients import PoolClient, Source
 from clusters.pools.providers.cloud_forms import block, present, read_taints, text_map
 from clusters.pools.providers.eks.exports import TERRAFORM_TYPE, export_edit
+from clusters.pools.providers.eks.plans import PLAN_RULES
 from clusters.pools.providers.eks.requests import CAPACITY_TYPES, CLUSTER_ARN, cluster_of, items_of, region_of
 from clusters.pools.providers.links import LinkField, Linking, SignIn, SignInMethod
 from clusters.pools.scripts import Export
@@ -84,6 +85,7 @@ class Eks(Provider):
     linking = LINKING
     pool_label = _PREFIX + "nodegroup"
     terraform_types = (TERRAFORM_TYPE,)
+    plan_rules = PLAN_RULES
     labels_reach = Reach.PROBABLY
     taints_reach = Reach.PROBABLY
     fields = {

@@ -29,6 +29,7 @@ from clusters.pools.providers.base import (
 from clusters.pools.providers.clients import PoolClient, Source
 from clusters.pools.providers.cloud_forms import present
 from clusters.pools.providers.gke.exports import TERRAFORM_TYPE, export_edit
+from clusters.pools.providers.gke.plans import PLAN_RULES
 from clusters.pools.providers.gke.reading import spec_from_api, spec_from_plan
 from clusters.pools.providers.gke.requests import CLUSTER_PATH, accelerator_of
 from clusters.pools.providers.links import LinkField, Linking, SignIn, SignInMethod
@@ -109,6 +110,7 @@ class Gke(Provider):
     linking = LINKING
     pool_label = _PREFIX + "gke-nodepool"
     terraform_types = (TERRAFORM_TYPE, "google_container_cluster")
+    plan_rules = PLAN_RULES
     fields = {
         "name": Field(Access.AT_CREATION, required=True),
         "cluster": Field(Access.READ_ONLY),

@@ -1,0 +1,24 @@
+"""`fits()` beside the real scheduler, on 2,100 pairs of node and pod."""
+
+from collections import Counter
+
+from tests.controlplane.kubelets import Kubelets
+from tests.controlplane.plane import ControlPlane
+from tests.preview.scheduler_trials import Trials
+
+SEEDS, NODES, TRIALS = 7, 25, 12
+
+
+def main(options):
+    outcomes, wrong = Counter(), []
+    with ControlPlane() as plane:
+        kube = Kubelets(plane)
+        for seed in range(100, 100 + SEEDS):
+            kube.reset()
+            trials = Trials(kube, seed, NODES)
+            for number in range(TRIALS):
+                trials.run(number)
+            outcomes += trials.outcomes
+            wrong += (f"seed {seed}, {each}" for each in trials.wrong)
+            print(f"  {len(wrong)} wrong of {outcomes.total():,} pairs: {dict(outcomes)}", flush=True)
+    assert not wrong, "\n".join(wrong)
