@@ -17,7 +17,7 @@ from dashboard.processes.supervisor import die_with_supervisor
 # These load neither the settings nor the models, so they need no data folder and write no file.
 STANDALONE_COMMANDS = ("why", "push")
 # These do the same when they are given one of these flags.
-STANDALONE_FLAGS = {"preview": ("--server", "--kubeconfig")}
+STANDALONE_FLAGS = {"gate": ("--server",), "preview": ("--server", "--kubeconfig")}
 
 
 class Utility(ManagementUtility):

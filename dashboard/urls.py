@@ -8,6 +8,7 @@ urlpatterns = [
     path("", include("dashboard.routes.accounts")),
     path("", include("dashboard.routes.connect")),
     path("", include("dashboard.routes.health")),
+    path("", include("dashboard.routes.agents")),
     path("", include("dashboard.routes.pools")),
     path("", include("dashboard.routes.reports")),
     path("", include("dashboard.routes.alerts")),

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from django.utils import timezone
+
 from clusters.analysis.fleet.identity import Signature, agent_name
 from clusters.analysis.vocabulary import HEALTH_CODES, Severity
 from clusters.analysis.wording import count, listing
-from clusters.models import Finding
+from clusters.models import AgentInstall, Finding
 from clusters.models.findings import FindingQuerySet
 
 _INSTALL = "daemonset__installs__"
@@ -25,6 +27,7 @@ class Part(NamedTuple):
     severity: str
     nodes: int
     opened_at: datetime
+    acknowledged_until: datetime | None
     cause: str
     chosen_name: str
     signature: Signature
@@ -64,6 +67,11 @@ class Incident:
         return self.parts[0].opened_at
 
     @property
+    def is_acknowledged(self) -> bool:
+        now = timezone.now()
+        return all(part.acknowledged_until and part.acknowledged_until > now for part in self.parts)
+
+    @property
     def title(self) -> str:
         return f"{self.agent} fails in {count(len(self.clusters), 'cluster')}"
 
@@ -76,11 +84,27 @@ def findings_of(incident: str) -> FindingQuerySet:
     return Finding.objects.open().filter(code__in=HEALTH_CODES, daemonset__installs__incident=incident)
 
 
+def incident_of(finding: Finding, visible: FindingQuerySet) -> Incident | None:
+    if finding.resolved_at or finding.code not in HEALTH_CODES:
+        return None
+    key = AgentInstall.objects.filter(daemonset=finding.daemonset_id).exclude(incident="").values("incident")
+    return next(iter(incidents_among(visible.open().filter(daemonset__installs__incident__in=key))), None)
+
+
 def incidents_among(findings: FindingQuerySet, fewest_clusters: int = 2) -> list[Incident]:
     """Worst first."""
-    own = ("pk", "cluster", "cluster__name", "subject", "severity", "node_count", "opened_at")
+    own: tuple[str, ...] = (
+        "pk",
+        "cluster",
+        "cluster__name",
+        "subject",
+        "severity",
+        "node_count",
+        "opened_at",
+    )
+    own += ("acknowledged_until",)
     of_install = (f"{_INSTALL}{name}" for name in ("cause", "chosen_name", *Signature._fields, "incident"))
-    rows = findings.open().filter(code__in=HEALTH_CODES).order_by("opened_at", "pk")
+    rows = findings.filter(code__in=HEALTH_CODES).order_by("opened_at", "pk")
     parts = defaultdict(list)
     for *facts, name, app, repository, key in rows.values_list(*own, *of_install):
         if key:

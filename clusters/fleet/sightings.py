@@ -85,7 +85,7 @@ class AgentRuns:
 
     @cached_property
     def running(self) -> dict[Install, list[tuple[str, Cohort]]]:
-        running = defaultdict(list)
+        running: dict[Install, list[tuple[str, Cohort]]] = defaultdict(list)
         for run in self.runs:
             running[run.install].extend((run.version, each) for each in unpack_cohorts(run.cohorts_packed))
         return running

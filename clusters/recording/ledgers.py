@@ -53,7 +53,7 @@ def _is_of(ledger: Ledger, agent: RequiredAgent) -> bool:
 
 
 def _open(cluster: Cluster, agent: RequiredAgent, at: datetime) -> Ledger | None:
-    requirement = Requirement.objects.filter(pk=agent.requirement_id).first()
+    requirement = Requirement.objects.filter(pk=agent.requirement_id or 0).first()
     if requirement is None:
         return None
     others = LedgerPage.objects.filter(ledger__requirement=requirement)

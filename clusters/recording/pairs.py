@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import msgspec
 from django.db import transaction
-from django.db.models import Count, Max
+from django.db.models import Max
 from django.utils import timezone
 
 from clusters.analysis.fleet.cohorts import Sighting
@@ -41,9 +41,12 @@ def pairs_for(cluster: Cluster, with_absent_agents: bool = False) -> tuple[Known
 
 def quick_to_review(cluster: Cluster) -> list[str]:
     """Those of the cluster's agents that are marked, and can be reviewed without a worker."""
-    marked = AgentReview.objects.filter(agent__in=cluster.installs.values("agent")).values("agent")
-    sizes = AgentInstall.objects.filter(agent__in=marked).values_list("agent").annotate(Count("pk"))
-    return [agent for agent, installs in sizes if installs <= _FEW_CLUSTERS]
+    marked = AgentReview.objects.filter(agent__in=cluster.installs.values("agent"))
+    return list(filter(is_quick_to_review, marked.values_list("agent", flat=True).distinct()))
+
+
+def is_quick_to_review(agent: str) -> bool:
+    return AgentInstall.objects.filter(agent=agent).count() <= _FEW_CLUSTERS
 
 
 def review_agents(agents: Collection[str] | None = None) -> set[int]:

@@ -1,5 +1,6 @@
 """Gathers what a report says, in a number of queries that does not depend on the size of the fleet."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
@@ -8,10 +9,13 @@ from django.db.models import QuerySet
 
 from clusters.analysis.vocabulary import Health, Severity
 from clusters.analysis.wording import agree, count, listing
+from clusters.fleet.directory import Directory
+from clusters.fleet.overview import Overview, overviews_named
 from clusters.history.availability import Availability, availabilities
 from clusters.models import Cluster, DaemonSet, Finding
 from clusters.recording.findings import unrecorded_findings
 from dashboard.reports import happenings, problems
+from dashboard.reports.agents import versions_section
 from dashboard.reports.links import link
 from dashboard.reports.outline import Scope, Section
 
@@ -50,6 +54,7 @@ class Contents:
     agents: list[ReportedAgent]
     after_agents: list[Section]
     omitted_agents: int = 0
+    across_the_fleet: Sequence[Overview] = ()
 
     @property
     def severity(self) -> str:
@@ -101,7 +106,9 @@ def gather(clusters: QuerySet[Cluster], start: datetime, end: datetime, name: st
             silenced.add(row.pk)
     urgent, also_open = problems.open_sections(scope, findings, silenced)
     before = [problems.new_findings(scope, findings), problems.resolved_findings(scope, findings), also_open]
+    overviews = overviews_named(Directory.limited_to(clusters))
     after = [
+        versions_section(overviews, len(scope.clusters)),
         happenings.removed_agents(scope),
         happenings.rollouts(scope),
         happenings.node_changes(scope),
@@ -109,7 +116,7 @@ def gather(clusters: QuerySet[Cluster], start: datetime, end: datetime, name: st
         happenings.pool_changes(scope),
         happenings.polling_gaps(scope),
     ]
-    return Contents(name, scope, findings, silenced, urgent, before, _agents(scope), after)
+    return Contents(name, scope, findings, silenced, urgent, before, _agents(scope), after, 0, overviews)
 
 
 def _agents(scope: Scope) -> list[ReportedAgent]:

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from clusters import documents
 from clusters.analysis.wording import listing
+from clusters.fleet.documents import agent as agent_document
 from clusters.models import Finding, Node
 from dashboard.reports.contents import Contents, ReportedAgent
 from dashboard.reports.links import link
@@ -69,7 +70,8 @@ def as_json(contents: Contents) -> dict[str, object]:
         "clusters": [
             documents.cluster(cluster) | {key: lists[pk, key] for key in ("daemonsets", "nodes", "findings")}
             for pk, cluster in clusters.items()
-        ]
+        ],
+        "agents": [agent_document(overview) for overview in contents.across_the_fleet],
     }
 
 

@@ -4,7 +4,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from dashboard.models import Channel, Delivery, Notification
+from dashboard.models import Alert, Channel, Delivery, Notification
 
 _PAUSED = "The channel is paused. Resume it, and try again."
 _OVER = "What it tells of is over, so it would mislead."
@@ -59,9 +59,16 @@ def _why_outdated(delivery: Delivery) -> str:
         # A service that tracks incidents has a new one for the comeback, and still has to close the old.
         is_back = not notification.channel.tracks_incidents and _is_contradicted(notification)
         return _BACK if is_back else ""
-    if not notification.alerts.exists():
+    if not notification.alerts.exists() and not _tells_of_open_incident(notification):
         return _OVER
     return _PARTLY_OVER if _is_contradicted(notification) else ""
+
+
+def _tells_of_open_incident(notification: Notification) -> bool:
+    """The message of a spread has no alerts of its own: they are with the incident's first message."""
+    keys = [item["incident"] for item in notification.items if item.get("incident")]
+    alerts = Alert.objects.filter(notification__channel=notification.channel)
+    return alerts.filter(finding__daemonset__installs__incident__in=keys).exists()
 
 
 def _is_contradicted(notification: Notification) -> bool:
@@ -72,4 +79,8 @@ def _is_contradicted(notification: Notification) -> bool:
 
 
 def _subjects(notification: Notification) -> set[tuple[str, str]]:
-    return {(item["cluster"], item["subject"]) for item in notification.items}
+    return {
+        (cluster, item["subject"])
+        for item in notification.items
+        for cluster in item.get("clusters") or [item["cluster"]]
+    }

@@ -23,8 +23,8 @@ class Link(NamedTuple):
 _GROUPS = {
     "": [
         Link("Fleet", "fleet", "fleet", ("cluster",)),
-        Link("Findings", "findings", "flag", ("finding",)),
-        Link("DaemonSets", "daemonsets", "layers", ("daemonset", "tolerations")),
+        Link("Findings", "findings", "flag", ("finding", "incident")),
+        Link("Agents", "agents", "layers", ("agent", "daemonset", "tolerations")),
         Link("Coverage", "coverage", "matrix"),
         Link("Nodes", "nodes", "node", ("node",)),
         Link("Inventory", "inventory", "bars"),

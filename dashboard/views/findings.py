@@ -5,6 +5,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from clusters.analysis.vocabulary import Code, SubjectKind
+from clusters.fleet.incidents import incident_of
 from clusters.models import Finding, Node
 from dashboard.access import visible_or_404
 from dashboard.displays.health import finding_rows
@@ -47,6 +48,7 @@ def _show(request: HttpRequest, finding: Finding, **refused: HoldForm) -> HttpRe
         "finding": finding,
         "cluster": finding.cluster,
         "subject_url": _subject_url(finding),
+        "incident": incident_of(finding, Finding.objects.visible_to(request.user)),
         "gap_of": finding.daemonset if finding.code in _GAP_CODES and not finding.resolved_at else None,
         "nodes": [(name, node_ids.get(name)) for name in names],
         "silence": finding.silences().order_by("expires_at").last(),

@@ -3,7 +3,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
-from clusters.models import Cluster
+from clusters.analysis.vocabulary import Code, Severity
+from clusters.fleet.incidents import Incident, incidents_among
+from clusters.models import Cluster, Finding
 from clusters.models.cluster import ClusterQuerySet
 from clusters.polling import request_poll
 from dashboard.access import visible_or_404
@@ -49,12 +51,23 @@ def cluster_detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _leading_findings(clusters: ClusterQuerySet) -> dict[str, object]:
     selection = FindingSelection(clusters, silenced=False)
-    findings = FindingList(selection.unrecorded(), finding_rows(selection.stored().worst_first()))
+    stored = selection.stored()
+    incidents = incidents_among(stored)
+    folded = [part.finding for incident in incidents for part in incident.parts]
+    findings = FindingList(selection.unrecorded(), finding_rows(stored.exclude(pk__in=folded).worst_first()))
+    rows: list[Finding | Incident] = [*incidents, *findings[:_FINDINGS_SHOWN]]
+    rows.sort(key=_urgency)
     return {
-        "findings": findings[:_FINDINGS_SHOWN],
-        "finding_count": len(findings),
+        "findings": rows[:_FINDINGS_SHOWN],
+        "finding_count": len(findings) + len(folded),
         "silenced_count": FindingSelection(clusters, silenced=True).stored().count(),
     }
+
+
+def _urgency(row: Finding | Incident) -> tuple[int, bool, int]:
+    """The order of `worst_first`."""
+    is_unreachable = isinstance(row, Finding) and row.code == Code.CLUSTER_UNREACHABLE
+    return list(Severity).index(Severity(row.severity)), not is_unreachable, -row.node_count
 
 
 @requires(Role.OPERATOR, per_cluster=True)

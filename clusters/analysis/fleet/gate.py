@@ -146,7 +146,7 @@ def _by_place(groups: Iterable[_Group]) -> dict[Place, Split]:
 
 def _like_with_like(groups: list[_Group]) -> list[list[_Group]]:
     """Sets apart each cluster or attribute where every version does badly. The last stratum is the rest."""
-    strata = []
+    strata: list[list[_Group]] = []
     while places := _bad_for_all(groups):
         # The worst, and with it every bad cluster if it is one: clusters do not overlap.
         chosen = (

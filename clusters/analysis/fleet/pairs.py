@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import log
 from typing import NamedTuple
 
-from clusters.analysis.fleet.cohorts import POSITIONS, Sighting
+from clusters.analysis.fleet.cohorts import POSITIONS, Cohort, Sighting
 from clusters.analysis.fleet.exact import Split, pooled, stratified_log_p
 from clusters.analysis.fleet.images import UNKNOWN_VERSION
 from clusters.analysis.suspects import ATTRIBUTES, significance_limit
@@ -88,7 +88,7 @@ def find_pairs(sightings: Iterable[Sighting]) -> list[Pair]:
 
 def measure_pair(sightings: Iterable[Sighting], version: str, attribute: str, value: str) -> Pair:
     splits = defaultdict(list)
-    worst = {}
+    worst: dict[int, Cohort] = {}
     for cluster, own_version, cohort, _ in sightings:
         if own_version != version or not cohort.judged:
             continue

@@ -10,6 +10,7 @@ from clusters.analysis.vocabulary import Severity
 from clusters.errors import InputError
 from clusters.management.base import EverynodeCommand
 from clusters.models import Cluster
+from clusters.recording.catching_up import catch_up
 from clusters.recording.findings import open_unreachable_findings
 from clusters.recording.recorder import rejudge_lapsed_waivers
 from dashboard.reports import formats
@@ -56,6 +57,7 @@ class Command(EverynodeCommand):
         # No worker may be running to do these.
         open_unreachable_findings()
         rejudge_lapsed_waivers()
+        catch_up()
         now = timezone.now()
         contents = gather(clusters, now - timedelta(hours=options["hours"]), now, "Health report")
         self.stdout.write(FORMATS[options["format"]](contents))

@@ -12,7 +12,7 @@ from django.utils import timezone
 from clusters.analysis.vocabulary import Code, Severity
 from clusters.models import Cluster, Finding
 from dashboard.models import Alert, Channel, Delivery, Notification
-from dashboard.reports.alerts import messages, rules
+from dashboard.reports.alerts import messages, rules, spreading
 from dashboard.reports.alerts.flapping import count_earlier_spells
 from dashboard.reports.alerts.following import Told, told_to
 from dashboard.reports.alerts.rules import Problem, problem_of
@@ -38,7 +38,19 @@ def evaluate(channel_pk: int) -> None:
         hold = timedelta(minutes=channel.hold_minutes)
         count_earlier_spells(news, hold, now)
         if due := rules.due_together(news, clusters, hold, now):
-            _fire(channel, due, clusters)
+            _tell(channel, due, told, clusters, now)
+
+
+def _tell(
+    channel: Channel, due: list[Finding], told: Told, clusters: Mapping[int, Cluster], now: datetime
+) -> None:
+    spreads = spreading.spreads_among(due, told)
+    for spread in spreads:
+        if not spreading.must_wait(spread, channel, now):
+            _fire_spread(channel, spread, clusters)
+    taken = {finding.pk for spread in spreads for finding in spread.news}
+    if rest := [finding for finding in due if finding.pk not in taken]:
+        _fire(channel, rest, clusters)
 
 
 @transaction.atomic
@@ -112,6 +124,24 @@ def _ends_since(start: datetime) -> dict[Problem, list[datetime]]:
 def _fire(channel: Channel, findings: list[Finding], clusters: Mapping[int, Cluster]) -> None:
     notification = messages.firing(channel, findings, clusters)
     notification.save()
+    _note_told(notification, findings)
+    _queue(notification)
+    expired = timezone.now() - timedelta(days=settings.RETENTION_DAYS)
+    channel.notifications.filter(created_at__lt=expired, alerts=None).delete()
+
+
+@transaction.atomic
+def _fire_spread(channel: Channel, spread: spreading.Spread, clusters: Mapping[int, Cluster]) -> None:
+    first = spread.alerts[0].notification
+    notification = messages.spreading(channel, spread, clusters)
+    if channel.tracks_incidents:
+        notification.incident = first.incident
+    notification.save()
+    _note_told(first, spread.news)
+    _queue(notification)
+
+
+def _note_told(notification: Notification, findings: list[Finding]) -> None:
     Alert.objects.bulk_create(
         Alert(
             notification=notification,
@@ -121,9 +151,6 @@ def _fire(channel: Channel, findings: list[Finding], clusters: Mapping[int, Clus
         )
         for finding in findings
     )
-    _queue(notification)
-    expired = timezone.now() - timedelta(days=settings.RETENTION_DAYS)
-    channel.notifications.filter(created_at__lt=expired, alerts=None).delete()
 
 
 @transaction.atomic

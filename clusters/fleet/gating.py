@@ -1,0 +1,65 @@
+"""Gathers the evidence for and against one version, for `gate`."""
+
+from clusters.analysis.fleet.exact import Split
+from clusters.analysis.fleet.gate import FEWEST_NODES, Decision, Outcome, decide
+from clusters.analysis.fleet.images import UNKNOWN_VERSION, parse_image, short_digest
+from clusters.analysis.wording import agree, count, listing
+from clusters.documents import Document
+from clusters.fleet.directory import Directory
+from clusters.fleet.overview import Overview, overviews
+
+
+def gate_document(directory: Directory, agent: str, typed_version: str, fewest_nodes: int) -> Document:
+    overview = overviews(directory, [directory.agent(agent)])[0]
+    version = version_named(overview, typed_version)
+    outcome, sentence, split = judge_version(overview, version, fewest_nodes)
+    answer = {
+        "agent": overview.agent.name,
+        "version": version,
+        "outcome": outcome.value,
+        "sentence": sentence,
+    }
+    return {**answer, **split._asdict()}
+
+
+def version_named(overview: Overview, typed: str) -> str:
+    """A pipeline may hold a tag, with or without its v, a digest or a whole image reference."""
+    runs, typed = overview.everywhere, typed.strip()
+    known = {run.version for run in runs.runs}
+    if typed.startswith("sha256:"):
+        spellings = [short_digest(typed)]
+    elif ":" in typed.partition("@")[0] or "/" in typed:
+        spellings = [parse_image(typed).version]
+    else:
+        tag = parse_image(f"image:{typed}").version
+        spellings = [tag, tag.removeprefix("v"), f"v{tag}", parse_image(typed).digest]
+    by_digest = {run.digest: run.version for run in runs.runs if run.digest}
+    found = (by_digest.get(each, each) for each in spellings)
+    return next((each for each in found if each in known), typed)
+
+
+def judge_version(overview: Overview, version: str, fewest_nodes: int = FEWEST_NODES) -> Decision:
+    """Only the chosen clusters speak for the version. If it is alone there, it is compared with the rest."""
+    subject = f"{overview.agent.name} {version}"
+    chosen = overview.directory.chosen
+    evidence = [each for each in overview.everywhere.all_evidence() if each.cohort.nodes]
+    own = [each for each in evidence if each.version == version and each.cluster in chosen]
+    if not own:
+        running = listing([line.version for line in overview.versions], 10) or "none"
+        sentence = f"Too little evidence on {subject}: no node is known to run it. Running now: {running}."
+        return Decision(Outcome.TOO_LITTLE_EVIDENCE, sentence + _unknown(overview), Split())
+    others = [each for each in evidence if each.version not in (version, UNKNOWN_VERSION)]
+    nearby = [each for each in others if each.cluster in chosen]
+    is_widened = sum(each.cohort.judged for each in nearby) < FEWEST_NODES and len(nearby) < len(others)
+    decision = decide(subject, own, others if is_widened else nearby, fewest_nodes)
+    notes = " The other versions are counted outside the selector too." if is_widened else ""
+    if any(not each.is_current for each in own):
+        notes += " This includes nodes that no longer run it."
+    return decision._replace(sentence=decision.sentence + notes + _unknown(overview))
+
+
+def _unknown(overview: Overview) -> str:
+    if not (names := [member.name for member in overview.unknown]):
+        return ""
+    verb = agree(len(names), "is unknown, and counts", "are unknown, and count")
+    return f" {count(len(names), 'cluster')} ({listing(names)}) {verb} as no evidence."

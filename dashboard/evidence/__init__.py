@@ -1,0 +1,1 @@
+"""The evidence for an auditor, in each of its formats."""
