@@ -7,9 +7,10 @@ WORKERS ?= 4
 # The tests start hundreds of Pythons, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-BIN := .venv/bin
-RUNTIME := .venv/.runtime-installed
-DEV := .venv/.dev-installed
+VENV := .venv
+BIN := $(VENV)/bin
+RUNTIME := $(VENV)/.runtime-installed
+DEV := $(VENV)/.dev-installed
 TOOLS := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd kubernetes-helm postgresql redis-server nginx
 NODE_TOOLS := containerd runc containernetworking-plugins busybox-static
 # The demo keeps to its own folder, even where the environment names a real database.
@@ -62,8 +63,8 @@ bench: $(DEV) $(if $(ARGS),,test-long)
 
 $(RUNTIME): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Everynode needs Python 3.11 or later. Try: make PYTHON=python3.11")'
-	@echo "Installing into .venv, which takes about a minute the first time."
-	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@echo "Installing into $(VENV), which takes about a minute the first time."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.txt --editable .
 	@touch $@
 

@@ -8,6 +8,7 @@ from datetime import timedelta
 from urllib.parse import urlencode
 
 import pytest
+from msgspec.structs import replace
 
 from clusters.kube import api
 from clusters.kube.errors import ClusterError
@@ -59,7 +60,9 @@ class Trial:
         ]
         assert set(self.cluster.nodes.values_list("pk", "removed_at")) == self.node_ids
         listed, _ = read(self.kube.plane.kubeconfig())
-        assert timeless(store.load_observation(self.cluster)) == timeless(listed)
+        # A poll also reads logs, which a list does not.
+        stored = replace(store.load_observation(self.cluster), logs=None)
+        assert timeless(stored) == timeless(listed)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import pytest
 from clusters.analysis.placement import Placer
 from tests.controlplane.kubelets import NODES, daemonset_path
 from tests.kube.clients import read
+from tests.selection import seeds
 from tests.tools import eventually
 
 NODE_NAMES = [f"node-{number}" for number in range(16)]
@@ -108,7 +109,7 @@ def assert_controller_agrees(kube, round_number, had_pod):
     return expected, judged
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", seeds(2))
 def test_placement_equals_the_controllers(kube, seed):
     rng = random.Random(seed)
     for name in NODE_NAMES:

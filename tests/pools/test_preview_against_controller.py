@@ -7,6 +7,7 @@ import pytest
 
 from tests.controlplane.kubelets import DAEMONSETS, NODES, daemonset_path
 from tests.pools.driving import finished, pool_draft, queue, settled
+from tests.selection import seeds
 
 POOLS = ["a", "b", "c"]
 LABELS = [f"{key}={value}" for key in ("tier", "disk") for value in "xy"]
@@ -72,7 +73,7 @@ def assert_a_new_node_gets_what_was_said(kube, draft):
     kube.delete_node("new")
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", seeds(2))
 def test_the_preview_equals_what_the_controller_does(writable, kube, seed):
     rng, seen = random.Random(seed), Counter()
     for pool in POOLS:

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import ExitStack, closing
 
 import pytest
 from django.conf import settings
@@ -64,6 +65,20 @@ def migrated_postgres_server(postgres_server, postgres, migrated_postgres):
 def server(request):
     """Migrated and not started, on the kind of database and broker that this run of the suite uses."""
     return request.getfixturevalue("migrated_server" if on_sqlite() else "migrated_postgres_server")
+
+
+@pytest.fixture(scope="module")
+def module_server(request, tmp_path_factory):
+    """As `server`, for all of a file's tests."""
+    with ExitStack() as stack:
+        server = Server(tmp_path_factory.mktemp("server"))
+        if on_sqlite():
+            shutil.copytree(request.getfixturevalue("migrated_folder"), server.data_dir)
+        else:
+            postgres, migrated = map(request.getfixturevalue, ("postgres", "migrated_postgres"))
+            server.env["DATABASE_URL"] = postgres.new_database(copy_of=migrated)
+            server.env["REDIS_URL"] = stack.enter_context(Redis()).url
+        yield stack.enter_context(closing(server))
 
 
 @pytest.fixture

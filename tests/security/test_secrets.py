@@ -54,8 +54,8 @@ def stored(server):
     return [data.decode("latin-1") for data in (*files, *(zlib.decompress(blob) for (blob,) in packed))]
 
 
-def test_secrets_are_nowhere_in_the_clear(embedded_server, redis_server, kube, webhook):
-    server = embedded_server
+def test_secrets_are_nowhere_in_the_clear(migrated_server, redis_server, kube, webhook):
+    server = migrated_server
     server.env["REDIS_URL"] = redis_server.url
     with task_messages(redis_server.url) as messages:
         token = use(server, kube, webhook)

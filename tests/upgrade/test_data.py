@@ -1,6 +1,7 @@
 """Stored data comes through an upgrade, a restore, a move and a change of key, whole."""
 
 import json
+import shutil
 import subprocess
 import tarfile
 from contextlib import closing
@@ -27,10 +28,17 @@ def install(server, archive):
         saved.extractall(server.data_dir, filter="data")
 
 
+@pytest.fixture(scope="module")
+def upgraded_folder(tmp_path_factory):
+    server = Server(tmp_path_factory.mktemp("upgraded"))
+    install(server, ARCHIVES[-1])
+    server.run("migrate")
+    return server.data_dir
+
+
 @pytest.fixture
-def used_server(embedded_server):
-    install(embedded_server, ARCHIVES[-1])
-    embedded_server.run("migrate")
+def used_server(embedded_server, upgraded_folder):
+    shutil.copytree(upgraded_folder, embedded_server.data_dir)
     return embedded_server
 
 
