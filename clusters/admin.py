@@ -4,13 +4,15 @@ from typing import Any
 
 from django.contrib import admin
 from django.db import transaction
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from clusters.admin_base import ReadOnlyAdmin, filter_by
 from clusters.analysis.vocabulary import Health
 from clusters.models import Cluster, DaemonSetSnapshot, NodeSnapshot
-from clusters.recording.recorder import rejudge
+from clusters.recording.rejudging import request_rejudge
+from clusters.removal import remove_cluster
 
 
 class ClusterAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
@@ -35,7 +37,14 @@ class ClusterAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         form.save()
         if form.changes_verdicts:
             # Afterwards, as the recorder must take its own lock before the database's.
-            transaction.on_commit(lambda: rejudge(obj))
+            transaction.on_commit(lambda: request_rejudge([obj]))
+
+    def delete_model(self, request: HttpRequest, obj: Cluster) -> None:
+        remove_cluster(obj)
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Cluster]) -> None:
+        for cluster in queryset:
+            remove_cluster(cluster)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Django would list every row of the history, and then refuse, as those are read-only."""

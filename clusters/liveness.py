@@ -1,16 +1,19 @@
 """Whether polling keeps up, judged by its results: a process can be alive and still get nothing done."""
 
 from datetime import timedelta
+from typing import Literal
 
 from django.conf import settings
-from django.db.models import Count, Q
+from django.db.models import Count, Exists, Q, QuerySet
 from django.utils import timezone
 
-from clusters.models import Cluster
+from clusters.models import Cluster, Heartbeat
 from clusters.models.cluster import freshness
 from clusters.models.grants import Person
 from clusters.models.leases import unleased
 
+# A process that has not shown itself for this long counts as gone.
+SILENT_AFTER = timedelta(seconds=15)
 _ORDINARY_WAIT = timedelta(seconds=5)
 
 
@@ -25,9 +28,46 @@ def backlog(user: Person | None = None) -> int:
 
 def polling_stopped() -> bool:
     """A poll is long overdue, and no other has been tried lately or is under way."""
-    patience = max(freshness() - timedelta(seconds=settings.POLL_SECONDS), _ORDINARY_WAIT)
-    active = ~unleased() | Q(attempted_at__gt=timezone.now() - patience)
+    return condition() == "stopped"
+
+
+def condition() -> Literal["stopped", "behind", ""]:
+    """What is wrong with polling, if anything."""
     counts = Cluster.objects.polled().aggregate(
-        overdue=Count("pk", filter=_overdue(patience)), active=Count("pk", filter=active)
+        overdue=Count("pk", filter=_overdue(_patience())),
+        active=Count("pk", filter=_active()),
+        waiting=Count("pk", filter=kept_waiting()),
     )
-    return bool(counts["overdue"]) and not counts["active"]
+    if counts["overdue"] and not counts["active"]:
+        return "stopped"
+    return "behind" if counts["waiting"] else ""
+
+
+def kept_waiting() -> Q:
+    """Chooses the clusters that are stale only because the workers, though at work, have not got to them."""
+    now = timezone.now()
+    cutoff = now - freshness()
+    is_stale = Q(recorded_at__lt=cutoff) | Q(recorded_at=None, created_at__lt=cutoff)
+    is_late = Q(next_poll_at__lt=now - timedelta(seconds=settings.POLL_SECONDS))
+    # A poll that has itself run for that long is the cluster's doing.
+    has_not_had_its_turn = unleased() | Q(queued_at__gt=now - _patience())
+    workers_are_at_work = Exists(_poll_workers()) & Exists(Cluster.objects.polled().filter(_active()))
+    is_blameless = Q(source__in=Cluster.POLLED_SOURCES, error="")
+    return is_blameless & is_stale & is_late & has_not_had_its_turn & workers_are_at_work
+
+
+def poll_queues() -> list[str]:
+    """The own queue of each poll worker that is alive."""
+    return list(_poll_workers().values_list("queue", flat=True))
+
+
+def _poll_workers() -> QuerySet[Heartbeat]:
+    return Heartbeat.objects.filter(seen_at__gt=timezone.now() - SILENT_AFTER).exclude(queue="")
+
+
+def _patience() -> timedelta:
+    return max(freshness() - timedelta(seconds=settings.POLL_SECONDS), _ORDINARY_WAIT)
+
+
+def _active() -> Q:
+    return ~unleased() | Q(attempted_at__gt=timezone.now() - _patience())

@@ -1,30 +1,27 @@
-"""Polls a cluster, and decides when each is due."""
+"""Polls a cluster."""
 
-from datetime import datetime, timedelta
-
-from django.conf import settings
 from django.db import DatabaseError, connection
 from django.db.models import Q
 from django.utils import timezone
 
+from clusters import scheduling
 from clusters.connecting import open_api
 from clusters.errors import ClusterError, InputError
 from clusters.kube.contacts import Contacts
 from clusters.kube.observation import Cursor, Observation
 from clusters.models import Cluster
 from clusters.models.cluster import freshness
-from clusters.models.leases import unleased
 from clusters.observing import observe
 from clusters.recording import store
 from clusters.recording.recorder import record, record_failure
 
-# A message that no worker has taken by then is presumed lost, and sent again.
-REQUEUE_AFTER = timedelta(seconds=10)
-# While the workers are busy it is more likely just waiting, and copies would only lengthen the queue.
-REQUEUE_WHEN_BUSY_AFTER = timedelta(seconds=60)
-LONGEST_BACK_OFF = 4
-# The delay of a poll that waited only for the scheduler's tick.
-_ON_TIME = timedelta(seconds=3)
+# Released under these names, before scheduling had a module of its own.
+LONGEST_BACK_OFF = scheduling.LONGEST_BACK_OFF
+REQUEUE_AFTER = scheduling.REQUEUE_AFTER
+REQUEUE_WHEN_BUSY_AFTER = scheduling.REQUEUE_WHEN_BUSY_AFTER
+next_due = scheduling.next_due
+request_poll = scheduling.request_poll
+take_due = scheduling.take_due
 
 contacts = Contacts()
 
@@ -80,48 +77,12 @@ def _release_database() -> None:
 
 def poll_if_due(pk: int) -> None:
     """What a worker does with a message. Whoever holds the lease polls; a doubled message does nothing."""
-    with Cluster.claim(
-        pk, Q(next_poll_at__lte=timezone.now()), Q(source__in=Cluster.POLLED_SOURCES)
-    ) as cluster:
+    is_due = Q(next_poll_at__lte=timezone.now(), source__in=Cluster.POLLED_SOURCES)
+    with Cluster.claim(pk, is_due) as cluster:
         if cluster is None:
             return
         due_at, started_at = cluster.next_poll_at, timezone.now()
         try:
             poll(cluster)
         finally:
-            # If someone asked for a poll meanwhile, that request stands.
-            Cluster.objects.filter(pk=pk, next_poll_at=due_at).update(
-                next_poll_at=next_due(due_at, started_at, cluster.failures), queued_at=None
-            )
-
-
-def next_due(due_at: datetime, started_at: datetime, failures: int) -> datetime:
-    """A poll on time keeps its beat. A late one starts a new beat, which spreads a crowd of them out."""
-    intervals = min(max(failures, 1), LONGEST_BACK_OFF)
-    beat = due_at if started_at - due_at <= _ON_TIME else started_at
-    return beat + timedelta(seconds=settings.POLL_SECONDS * intervals)
-
-
-def request_poll(cluster: Cluster) -> None:
-    """Makes the cluster due now. A worker takes it within a second or two."""
-    Cluster.objects.polled().filter(pk=cluster.pk).update(next_poll_at=timezone.now(), queued_at=None)
-
-
-def take_due() -> list[int]:
-    """Marks the clusters that are due as queued, and gives their IDs."""
-    now = timezone.now()
-    live = Cluster.objects.polled()
-    is_busy = live.filter(lease_until__gt=now).count() > settings.POLL_THREADS // 2 + 1
-    lost_before = now - (REQUEUE_WHEN_BUSY_AFTER if is_busy else REQUEUE_AFTER)
-    waiting = unleased() & (Q(queued_at=None) | Q(queued_at__lt=lost_before))
-    due = list(
-        live.filter(waiting, next_poll_at__lte=now).order_by("next_poll_at").values_list("pk", "failures")
-    )
-    taken = [pk for pk, failures in due if not failures]
-    if failing := [pk for pk, failures in due if failures]:
-        # Clusters that hang may fill half of a worker's threads, and no more.
-        in_flight = live.filter(failures__gt=0).exclude(waiting).count()
-        taken += failing[: max(max(settings.POLL_THREADS // 2, 1) - in_flight, 0)]
-    if taken:
-        live.filter(pk__in=taken).update(queued_at=now)
-    return taken
+            scheduling.schedule_next(cluster, due_at, started_at)

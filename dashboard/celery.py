@@ -32,6 +32,7 @@ app.add_defaults(
         "broker_channel_error_retry": True,
         "beat_schedule": {
             "polls": _every(1, "clusters.tasks.schedule_polls"),
+            "chores": _every(2, "clusters.tasks.do_chores"),
             "changes": _every(2, "clusters.changes.tasks.tick"),
             "reports and alerts": _every(5, "dashboard.tasks.tick"),
             "bad pairs": _every(30, "clusters.tasks.review_fleet"),

@@ -11,6 +11,9 @@ from urllib.parse import urlsplit
 import environ
 from cryptography.fernet import Fernet
 
+# SQLite's write-ahead log is cut back to this after a large write.
+_LOG_BYTES = 2**23
+
 
 class SettingError(Exception):
     """Not an ImproperlyConfigured, which Django's command line would swallow or print as a traceback."""
@@ -137,7 +140,9 @@ def sqlite(file: Path) -> dict[str, Any]:
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": 60,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+            "init_command": (
+                f"PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA journal_size_limit={_LOG_BYTES}"
+            ),
         },
     }
 

@@ -1,5 +1,6 @@
 """Settings come from environment variables, and none is required. See docs/settings.md."""
 
+import os
 import secrets
 from datetime import timedelta
 from pathlib import Path
@@ -19,7 +20,8 @@ DATA_DIR = env.data_folder(
 
 POLL_SECONDS = env.number("EVERYNODE_POLL_SECONDS", 30, most=86_400)
 LEASE_SECONDS = env.number("EVERYNODE_LEASE_SECONDS", 45, most=3_600)
-POLL_THREADS = env.number("EVERYNODE_POLL_THREADS", 64, most=1_000)
+POLL_THREADS = env.number("EVERYNODE_POLL_THREADS", 256, most=1_000)
+POLL_WORKERS = env.number("EVERYNODE_POLL_WORKERS", min(os.cpu_count() or 1, 64), most=64)
 KEPT_MEGABYTES = env.number("EVERYNODE_KEPT_MEGABYTES", 1_000, most=1_000_000)
 WEB_WORKERS = env.number("EVERYNODE_WEB_WORKERS", 2, most=64)
 RETENTION_DAYS = env.number("EVERYNODE_RETENTION_DAYS", 90, most=36_500)

@@ -55,6 +55,19 @@ class ClusterQuerySet(VisibleQuerySet["Cluster"]):
         return self.select_for_update().filter(pk=pk).first()
 
 
+class _Clusters(models.Manager["Cluster"]):
+    def get_queryset(self) -> models.QuerySet["Cluster"]:
+        return super().get_queryset().filter(removed_at=None)
+
+
+class _RemovedClusters(models.Manager["Cluster"]):
+    def get_queryset(self) -> models.QuerySet["Cluster"]:
+        return super().get_queryset().filter(removed_at__isnull=False)
+
+
+ClusterManager = _Clusters.from_queryset(ClusterQuerySet)
+
+
 class Cluster(Leased, Managed):
     class Source(models.TextChoices):
         KUBECONFIG = "kubeconfig", "Kubeconfig file"
@@ -98,6 +111,8 @@ class Cluster(Leased, Managed):
     attempted_at = models.DateTimeField(null=True, editable=False)
     # How long the latest poll took.
     poll_seconds = models.FloatField(default=0, editable=False)
+    # Whether it is polled more often for now, as a rollout or a change is under way.
+    is_hurried = models.BooleanField(default=False, editable=False)
     # Set while a change of policy waits for a worker to judge the cluster again.
     rejudge_asked_at = models.DateTimeField(null=True, editable=False)
     # Set while a worker deletes its history. `objects` leaves such a cluster out.
@@ -115,10 +130,16 @@ class Cluster(Leased, Managed):
     # Of what the fleet's summaries were last made from.
     summary_checksum = models.CharField(max_length=16, blank=True, editable=False)
 
-    objects = ClusterQuerySet.as_manager()
+    objects = ClusterManager()
+    removed = _RemovedClusters()
 
     class Meta:
         ordering = ["name"]
+        indexes = [
+            models.Index(
+                fields=["removed_at"], condition=models.Q(removed_at__isnull=False), name="removed_clusters"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name
@@ -190,7 +211,10 @@ class Cluster(Leased, Managed):
             )
         if self.observed_at is None:
             return "The cluster has not been polled yet."
-        return f"No poll has succeeded for {INTERVALS_UNTIL_STALE} intervals. The poller may have stopped."
+        return (
+            f"No poll has succeeded for {INTERVALS_UNTIL_STALE} intervals. "
+            "The poller may have stopped, or be behind."
+        )
 
 
 class StoredObservation(models.Model):
@@ -207,3 +231,5 @@ class Heartbeat(models.Model):
 
     name = models.CharField(max_length=200, primary_key=True)
     seen_at = models.DateTimeField()
+    # Of a poll worker: the queue that only it reads.
+    queue = models.CharField(max_length=40, blank=True)

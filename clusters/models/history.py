@@ -45,7 +45,11 @@ class DaemonSetSnapshot(DaemonSetFacts):
 class PastNodeState(models.Model):
     """A NodeState that has ended. With the current rows, these cover every moment."""
 
-    daemonset = models.ForeignKey(DaemonSet, models.CASCADE, related_name="past_states", db_index=False)
+    # Without an index, a constraint would read the whole table for each DaemonSet that is deleted.
+    # These rows always go first: by their age, or with their node.
+    daemonset = models.ForeignKey(
+        DaemonSet, models.DO_NOTHING, related_name="past_states", db_index=False, db_constraint=False
+    )
     node = models.ForeignKey(Node, models.CASCADE, related_name="past_states")
     state = PhraseField()
     reason = PhraseField()

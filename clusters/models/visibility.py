@@ -8,6 +8,11 @@ from django.db import models
 from clusters.models.grants import Person, Role, reach_of
 
 _Model = TypeVar("_Model", bound=models.Model)
+# Their rows outlast a removed cluster, until a worker has deleted them.
+_HISTORY = {
+    *("Node", "DaemonSet", "Finding", "TimelineEvent", "ObservedSpan", "Rollout"),
+    *("NodeSnapshot", "DaemonSetSnapshot", "NodeState", "PastNodeState"),
+}
 
 
 def cluster_ids_for(user: Person | None, role: Role = Role.VIEWER) -> list[int] | None:
@@ -29,9 +34,17 @@ class VisibleQuerySet(models.QuerySet[_Model]):
 
     def visible_to(self, user: Person | None, role: Role = Role.VIEWER) -> Self:
         ids = cluster_ids_for(user, role)
-        return self.all() if ids is None else self.within(ids)
+        if ids is not None:
+            return self.within(ids)
+        if self.model.__name__ not in _HISTORY:
+            return self.all()
+        removed = apps.get_model("clusters", "Cluster").removed.order_by().values("pk")
+        return self.exclude(**{f"{self._cluster_path}__in": removed})
 
     def within(self, cluster_ids: list[int]) -> Self:
         """The rows that tell of no other cluster."""
-        path = getattr(self.model, "CLUSTER_PATH", "cluster")
-        return self.filter(**{f"{path}__in": cluster_ids})
+        return self.filter(**{f"{self._cluster_path}__in": cluster_ids})
+
+    @property
+    def _cluster_path(self) -> str:
+        return getattr(self.model, "CLUSTER_PATH", "cluster")

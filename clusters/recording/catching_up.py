@@ -2,6 +2,7 @@
 
 from clusters.models import Cluster
 from clusters.recording.recorder import rejudge, review_pairs
+from clusters.recording.rejudging import rejudge_requested
 
 
 def catch_up(most_clusters: int | None = None) -> None:
@@ -10,3 +11,5 @@ def catch_up(most_clusters: int | None = None) -> None:
     for cluster in unsummarised[:most_clusters]:
         rejudge(cluster)
     review_pairs()
+    if most_clusters is None:
+        rejudge_requested()

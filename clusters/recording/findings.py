@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from clusters import liveness
 from clusters.analysis import verdicts
 from clusters.analysis.endings import Ending, Endings, Outcome
 from clusters.analysis.node_findings import cluster_unreachable
@@ -164,7 +165,9 @@ def _unmarked(clusters: QuerySet[Cluster]) -> QuerySet[Cluster]:
     cutoff = timezone.now() - freshness()
     stale = Q(recorded_at__lt=cutoff) | Q(recorded_at=None, created_at__lt=cutoff)
     marked = Finding.objects.open().filter(cluster=OuterRef("pk"), code=Code.CLUSTER_UNREACHABLE)
-    return clusters.exclude(source=Cluster.Source.DUMP).filter(stale | ~Q(error=""), ~Exists(marked))
+    unreachable = clusters.exclude(source=Cluster.Source.DUMP).filter(stale | ~Q(error=""), ~Exists(marked))
+    # These are unknown too, but through no fault of theirs. Pages and alerts say once that polling is behind.
+    return unreachable.exclude(pk__in=Cluster.objects.filter(liveness.kept_waiting()).values("pk"))
 
 
 def _unreachable_since(cluster: Cluster) -> datetime:

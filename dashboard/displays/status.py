@@ -12,6 +12,11 @@ from clusters import liveness
 from clusters.models import Heartbeat
 from dashboard.processes.heartbeat import BEAT, SILENT_AFTER, TICKS, WORKER_PREFIX
 
+_POLLING_TROUBLE = {
+    "stopped": "Polls are due but are not being taken. Check that “everynode worker polls” is running.",
+    "behind": "The poll workers cannot keep up. Give them more cores, or raise EVERYNODE_POLL_SECONDS.",
+}
+
 
 class Process(NamedTuple):
     name: str
@@ -44,9 +49,7 @@ def trouble(beat: Process, ticks: Process) -> str:
         )
     if not ticks.is_alive:
         return "Beat's ticks reach no worker. Check the broker, and that “everynode worker tasks” is running."
-    if liveness.polling_stopped():
-        return "Polls are due but are not being taken. Check that “everynode worker polls” is running."
-    return ""
+    return _POLLING_TROUBLE.get(liveness.condition(), "")
 
 
 def facts() -> dict[str, str]:

@@ -53,6 +53,8 @@ class Channel(Audience, Leased):
     # The latest unbroken run of ticks.
     watched_since = models.DateTimeField(null=True, editable=False)
     watched_until = models.DateTimeField(null=True, editable=False)
+    # While Everynode is behind with its clusters' polls. See `dashboard.reports.alerts.behind`.
+    lag = models.JSONField(null=True, editable=False)
 
     @property
     def tracks_incidents(self) -> bool:

@@ -11,12 +11,13 @@ from django.db import DatabaseError, connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from clusters import liveness
 from clusters.models import Heartbeat
 
 logger = logging.getLogger(__name__)
 
-INTERVAL_SECONDS = 5
-SILENT_AFTER = timedelta(seconds=3 * INTERVAL_SECONDS)
+SILENT_AFTER = liveness.SILENT_AFTER
+INTERVAL_SECONDS = SILENT_AFTER.seconds // 3
 BEAT = "beat"
 # Kept by a task, so it shows that the whole way from beat through the broker to a worker is open.
 TICKS = "ticks"
@@ -35,9 +36,9 @@ def any_worker_alive(database: str = "default") -> bool:
 
 
 @contextmanager
-def beating(name: str) -> Iterator[None]:
+def beating(name: str, queue: str = "") -> Iterator[None]:
     stopped = threading.Event()
-    thread = threading.Thread(target=_beat_until, args=(name, stopped), daemon=True)
+    thread = threading.Thread(target=_beat_until, args=(name, queue, stopped), daemon=True)
     thread.start()
     try:
         yield
@@ -46,14 +47,14 @@ def beating(name: str) -> Iterator[None]:
         thread.join(INTERVAL_SECONDS)
 
 
-def _beat_until(name: str, stopped: threading.Event) -> None:
+def _beat_until(name: str, queue: str, stopped: threading.Event) -> None:
     while not stopped.is_set():
         # For the chart's liveness probe, which must not fail just because the database is down.
         with suppress(OSError):
             (settings.DATA_DIR / "alive").touch()
         try:
             now = timezone.now()
-            Heartbeat.objects.update_or_create(name=name, defaults={"seen_at": now})
+            Heartbeat.objects.update_or_create(name=name, defaults={"seen_at": now, "queue": queue})
             _workers().filter(seen_at__lt=now - FORGET_WORKERS_AFTER).delete()
         except DatabaseError as error:
             logger.warning("The heartbeat of %s could not be saved: %s", name, error)

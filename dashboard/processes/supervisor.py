@@ -14,6 +14,7 @@ logger = logging.getLogger(__name__)
 
 _SUPERVISOR_PID = "EVERYNODE_SUPERVISOR_PID"
 _CHECK_SECONDS = 0.2
+_ASK_SECONDS = 10
 _STOP_SECONDS = 5
 _CRASH_LIMIT = 5
 # A child that ran this long did start properly, so its earlier crashes are forgiven.
@@ -64,19 +65,31 @@ class Child:
         self.process.wait()
 
 
-def supervise(commands: list[list[str]], is_ready: Callable[[], bool], announce: Callable[[], None]) -> None:
-    """Runs each `everynode` command until a signal to stop, and calls `announce` once when ready."""
+def supervise(
+    commands: list[list[str]],
+    is_ready: Callable[[], bool],
+    announce: Callable[[], None],
+    further_commands: Callable[[], list[list[str]]] = list,
+) -> None:
+    """Runs each `everynode` command until a signal to stop, and calls `announce` once when ready.
+
+    `further_commands` is asked every few seconds. Those of its commands that do not run yet are started.
+    """
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # Under nohup, a hang-up is meant to be ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda received, _: signals.append(received))
     children = [Child(*command) for command in commands]
-    announced = False
+    announced, ask_at = False, 0.0
     try:
         while not signals:
             for child in children:
                 child.restart_if_ended()
+            if time.monotonic() >= ask_at:
+                running = {child.command for child in children}
+                children += [Child(*each) for each in further_commands() if tuple(each) not in running]
+                ask_at = time.monotonic() + _ASK_SECONDS
             if not announced and is_ready():
                 announce()
                 announced = True

@@ -7,7 +7,8 @@ from clusters.connecting import open_api
 from clusters.errors import ClusterError
 from clusters.kube.access import Access, check_access
 from clusters.models import Cluster
-from clusters.recording.recorder import rejudge
+from clusters.recording.rejudging import request_rejudge
+from clusters.removal import remove_cluster
 from dashboard.access import visible_or_404
 from dashboard.forms.cluster_settings import ClusterSettingsForm
 from dashboard.forms.posting import posted
@@ -25,7 +26,7 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
     if not save_if_valid(form):
         return render(request, "connect/settings.html", {"cluster": cluster, "form": form})
     if form.changes_verdicts:
-        rejudge(cluster)
+        request_rejudge([cluster])
     messages.success(request, "Settings saved.")
     return redirect_back(request.GET.get("next", ""), "cluster_settings", pk)
 
@@ -47,6 +48,6 @@ def remove(request: HttpRequest, pk: int) -> HttpResponse:
     if request.POST.get("confirmation", "").strip() != cluster.name:
         messages.error(request, "Nothing was removed: what you typed is not this cluster's name.")
         return redirect("cluster_settings", pk)
-    cluster.delete()
+    remove_cluster(cluster)
     messages.success(request, f"Removed {cluster.name} from Everynode.")
     return redirect("fleet")

@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from clusters.models import Cluster, Requirement, Waiver
-from clusters.recording.recorder import rejudge
+from clusters.recording.rejudging import request_rejudge
 from dashboard.access import ids_with_role, visible_or_404
 from dashboard.displays.requirements import requirement_rows
 from dashboard.forms.posting import posted
@@ -77,7 +77,7 @@ def waiver_delete(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _changed(request: HttpRequest, clusters: Iterable[Cluster], message: str) -> HttpResponse:
-    for cluster in clusters:
-        rejudge(cluster)
+    if not request_rejudge(clusters):
+        message += " The clusters are being judged again in the background."
     messages.success(request, message)
     return redirect("requirements")

@@ -2,10 +2,12 @@ import re
 from pathlib import Path
 
 import yaml
+from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from clusters.models import Cluster
 from clusters.recording.recorder import record
+from dashboard.api.metrics import Fleet
 from tests.builders import daemonset, dead, nodes, observe, pods, waiting
 
 RULES = Path(__file__).parents[2] / "deploy/prometheus-rules.yaml"
@@ -66,3 +68,27 @@ def test_the_example_rules_use_only_what_is_served(api, cluster, stopwatch, tick
     assert ("everynode_polling_stopped", "") in used
     for name, matchers in used:
         assert set(re.findall(r"(\w+)=", matchers)) <= served[name].keys()
+
+
+def test_the_text_is_what_prometheus_own_library_writes(api, incidents, stopwatch):
+    Cluster.objects.update(name='a "quoted" \\ {name}\n')
+    assert Scrape(api).text == generate_latest(Fleet()).decode()
+
+
+def test_a_scrape_can_choose_clusters_and_series(api, incidents, dead_node):
+    Cluster.objects.filter(pk=incidents.pk).update(labels={"env": "prod"})
+
+    def samples(query):
+        response = api.client.get(f"/metrics?{query}")
+        return [line for line in response.text.splitlines() if not line.startswith("#")]
+
+    assert samples("cluster=dead-node&series=cluster_nodes") == [
+        'everynode_cluster_nodes{cluster="dead-node"} 5.0'
+    ]
+    assert samples("selector=env%3Dprod&name[]=everynode_cluster_nodes") == [
+        'everynode_cluster_nodes{cluster="incidents"} 26.0'
+    ]
+    assert len(samples("cluster=dead-node&series=daemonset_health&health=current")) == 3
+    for query in ("cluster=typo", "series=typo", "health=typo", "selector=a%3D%3D%3Db"):
+        assert api.client.get(f"/metrics?{query}").status_code == 400
+    assert api.client.get("/metrics", headers={"Accept-Encoding": "gzip"})["Content-Encoding"] == "gzip"

@@ -24,7 +24,7 @@ def test_the_api_gives_every_pair_with_its_true_start(api, cluster, seed):
     chance, truth = random.Random(seed), {}
     for step in range(5):
         agents = [daemonset(kind, selector={"kind": kind}) for kind in KINDS[: step + 1]]
-        observation = observe(fleet(chance, step), agents, at=later(minutes=step))
+        observation = observe(fleet(chance, step), agents, [], at=later(minutes=step))
         record(cluster, observation)
         verdicts = {
             (f"{each.daemonset.namespace}/{each.daemonset.name}", name): verdict
@@ -53,7 +53,7 @@ def test_the_api_gives_every_pair_with_its_true_start(api, cluster, seed):
 
 def test_pages_and_history_know_a_pair_with_no_row(viewer_client, cluster):
     agent = daemonset(selector={"kind": "a"})
-    record(cluster, observe([node("n", labels={"kind": "b"})], [agent], at=NOW))
+    record(cluster, observe([node("n", labels={"kind": "b"})], [agent], [], at=NOW))
     row, machine = cluster.daemonsets.get(), cluster.nodes.get()
     assert not NodeState.objects.exists()
     for path in (

@@ -1,3 +1,4 @@
+import hashlib
 import os
 import socket
 import sys
@@ -9,6 +10,7 @@ from celery.exceptions import SecurityWarning
 from django.conf import settings
 from django.db import connection
 
+from clusters import polling
 from clusters.management.base import EverynodeCommand
 from dashboard.celery import POLLS_QUEUE, TASKS_QUEUE, app
 from dashboard.processes.database import require_migrated
@@ -41,9 +43,11 @@ class Command(EverynodeCommand):
         sys.setswitchinterval(SWITCH_SECONDS)
         collect_rarely()
         name = name or f"{queue}@{socket.gethostname()}"
+        polling.contacts.are_kept = queue == POLLS_QUEUE
+        own_queue = _own_queue(name) if queue == POLLS_QUEUE else ""
         worker = app.Worker(
             hostname=name,
-            queues=[queue],
+            queues=[queue, own_queue] if own_queue else [queue],
             # Threads, because nearly all of a task's time goes on waiting for another server.
             pool_cls="threads",
             concurrency=settings.POLL_THREADS if queue == POLLS_QUEUE else TASK_THREADS,
@@ -52,6 +56,11 @@ class Command(EverynodeCommand):
             without_mingle=True,
             without_heartbeat=True,
         )
-        with beating(WORKER_PREFIX + name):
+        with beating(WORKER_PREFIX + name, own_queue):
             worker.start()
         raise SystemExit(worker.exitcode)
+
+
+def _own_queue(name: str) -> str:
+    """For the clusters that this worker remembers. The file broker makes a folder of the name."""
+    return f"{POLLS_QUEUE}-{hashlib.blake2b(name.encode(), digest_size=6).hexdigest()}"
