@@ -5,7 +5,7 @@ from typing import NamedTuple
 from django import template
 from django.template import RequestContext
 
-from clusters.liveness import polling_stopped
+from clusters import liveness
 from clusters.models import Cluster
 
 register = template.Library()
@@ -62,7 +62,8 @@ def navigation(context: RequestContext) -> dict[str, object]:
 
 @register.inclusion_tag("partials/polling_banner.html")
 def polling_banner() -> dict[str, object]:
-    return {"stopped": polling_stopped()}
+    condition = liveness.condition()
+    return {"stopped": condition == "stopped", "behind": condition == "behind"}
 
 
 @register.inclusion_tag("partials/data_age.html", takes_context=True)

@@ -9,7 +9,7 @@ from clusters.documents import explain_daemonset
 from clusters.history.compare import compare
 from clusters.models import Node, NodeSnapshot, NodeState
 from clusters.recording.recorder import record
-from tests.builders import NOW, daemonset, later, node, observe
+from tests.builders import NOW, daemonset, later, node, observe, pod
 
 KINDS = ("a", "b", "c")
 
@@ -24,7 +24,11 @@ def test_the_api_gives_every_pair_with_its_true_start(api, cluster, seed):
     chance, truth = random.Random(seed), {}
     for step in range(5):
         agents = [daemonset(kind, selector={"kind": kind}) for kind in KINDS[: step + 1]]
-        observation = observe(fleet(chance, step), agents, [], at=later(minutes=step))
+        machines = fleet(chance, step)
+        running = [
+            pod(agent, each) for agent in agents for each in machines if each.labels["kind"] == agent.name
+        ]
+        observation = observe(machines, agents, running, at=later(minutes=step))
         record(cluster, observation)
         verdicts = {
             (f"{each.daemonset.namespace}/{each.daemonset.name}", name): verdict

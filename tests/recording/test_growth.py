@@ -41,7 +41,7 @@ def test_saving_a_requirement_leaves_a_fleet_to_a_worker(operator_client):
         for index in range(Cluster.objects.count(), size):
             connect(f"c{index}")
         costs.append(queries_of(lambda size=size: save(f"For {size}")))
-    assert costs[0] == costs[1]
+    assert costs[1] <= costs[0] < 20
     missing = Finding.objects.open().filter(code="required-agent-missing")
     assert not missing.filter(subject="For 12").exists()
 
@@ -85,7 +85,7 @@ def removed(admin_client, monkeypatch):
         f"/daemonsets/{cluster.daemonsets.get().pk}/",
     ]
     assert [admin_client.get(path).status_code for path in paths] == [200] * 3
-    admin_client.post(reverse("cluster_remove", args=[cluster.pk]), {"confirmation": "doomed"}, follow=True)
+    admin_client.post(reverse("remove_cluster", args=[cluster.pk]), {"confirmation": "doomed"}, follow=True)
     return cluster, paths
 
 

@@ -13,6 +13,7 @@ from clusters.analysis.vocabulary import Code, Severity
 from clusters.models import Cluster, Finding
 from dashboard.models import Alert, Channel, Delivery, Notification
 from dashboard.reports.alerts import messages, rules, spreading
+from dashboard.reports.alerts.behind import news_of_lag
 from dashboard.reports.alerts.flapping import count_earlier_spells
 from dashboard.reports.alerts.following import Told, told_to
 from dashboard.reports.alerts.rules import Problem, problem_of
@@ -25,6 +26,9 @@ def evaluate(channel_pk: int) -> None:
         now = timezone.now()
         since = rules.watched_since(channel, now)
         Channel.objects.filter(pk=channel_pk).update(watched_since=since, watched_until=now)
+        with transaction.atomic():
+            if lag := news_of_lag(channel, now):
+                _queue(lag)
         clusters = Cluster.objects.in_bulk()
         told = told_to(channel, clusters)
         if over := _recovered(channel, told, clusters, now):
