@@ -10,7 +10,7 @@ from clusters.analysis.selectors import is_label_key, parse_selector, selects
 from clusters.errors import InputError
 from clusters.models.labels import validate_labels
 from clusters.models.leases import Leased
-from clusters.models.managed import Managed
+from clusters.models.managed import Managed, RefersToSecret
 from clusters.models.visibility import VisibleQuerySet
 
 INTERVALS_UNTIL_STALE = 3
@@ -68,7 +68,7 @@ class _RemovedClusters(models.Manager["Cluster"]):
 ClusterManager = _Clusters.from_queryset(ClusterQuerySet)
 
 
-class Cluster(Leased, Managed):
+class Cluster(Leased, Managed, RefersToSecret):
     class Source(models.TextChoices):
         KUBECONFIG = "kubeconfig", "Kubeconfig file"
         UPLOAD = "upload", "Uploaded kubeconfig"

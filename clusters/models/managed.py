@@ -8,3 +8,12 @@ class Managed(models.Model):
 
     class Meta:
         abstract = True
+
+
+class RefersToSecret(models.Model):
+    """Keeps where the file says that a secret is, so that `export` can say the same."""
+
+    secret_reference = models.JSONField(default=dict, editable=False)
+
+    class Meta:
+        abstract = True

@@ -8,6 +8,7 @@ from django.utils import timezone
 from clusters.analysis.vocabulary import Severity
 from clusters.models import Cluster, Finding
 from clusters.models.leases import Leased
+from clusters.models.managed import RefersToSecret
 from clusters.models.visibility import VisibleQuerySet
 from dashboard.models.audience import Audience
 
@@ -15,7 +16,7 @@ MINUTES_IN_A_WEEK = 7 * 24 * 60
 PAGERDUTY = "Pager Duty"
 
 
-class Channel(Audience, Leased):
+class Channel(Audience, Leased, RefersToSecret):
     """Where alerts go, and which findings go there."""
 
     class Kind(models.TextChoices):
