@@ -36,6 +36,8 @@ class Access(NamedTuple):
     server_version: str = ""
     error: str = ""
     lacks: tuple[Lack, ...] = ()
+    # Logs have a manifest of their own, and an admin may rightly withhold it.
+    lacks_logs: bool = False
 
     @property
     def can_poll(self) -> bool:
@@ -66,9 +68,20 @@ def _check(api: KubeApi) -> Access:
         version = read_version(api)
         needed = [resource for resource in RESOURCES if not resource.extra]
         lacks = [Lack(verb, resource) for resource in needed for verb in _refused_verbs(api, resource)]
+        lacks_logs = not _may_read_logs(api)
     except ClusterError as error:
         return Access(error=str(error))
-    return Access(version, lacks=tuple(sorted(lacks, key=lambda lack: (not lack.is_fatal, lack.verb))))
+    lacks.sort(key=lambda lack: (not lack.is_fatal, lack.verb))
+    return Access(version, lacks=tuple(lacks), lacks_logs=lacks_logs)
+
+
+def _may_read_logs(api: KubeApi) -> bool:
+    try:
+        return api.allows("get", "", "pods/log")
+    except ClusterError as error:
+        if error.kind != "forbidden":
+            raise
+        return False
 
 
 def _refused_verbs(api: KubeApi, resource: Resource) -> list[str]:

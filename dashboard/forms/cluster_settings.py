@@ -12,8 +12,8 @@ class ClusterSettingsForm(VersionedForm):
 
     class Meta:
         model = Cluster
-        fields = ["labels", "allow_changes", "require_approval", "pool_label"]
-        labels = {"require_approval": "Require a second approver"}
+        fields = ["labels", "allow_changes", "require_approval", "read_logs", "pool_label"]
+        labels = {"require_approval": "Require a second approver", "read_logs": "Read logs"}
 
     def __init__(self, *args: Any, may_label: bool = True, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -26,6 +26,8 @@ class ClusterSettingsForm(VersionedForm):
     def leave_out_what_does_not_apply(self) -> None:
         if not self.instance.is_writable:
             del self.fields["allow_changes"], self.fields["require_approval"]
+        if not self.instance.goes_stale:
+            del self.fields["read_logs"]
 
     def save(self, commit: bool = True) -> Any:
         """Writes only the fields that changed, since a poll may have written the others meanwhile."""

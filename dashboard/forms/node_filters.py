@@ -28,6 +28,7 @@ _GROUPS = {
     "available": Q(desired=True, covered=True),
     "unavailable": Q(desired=True, covered=False),
     "updated": Q(desired=True, revision=F("daemonset__revision_hash")),
+    "restarted": Q(restarts__gt=0),
 }
 
 
@@ -36,6 +37,8 @@ class NodeFilters(Filters):
     daemonset = forms.ModelChoiceField(DaemonSet.objects.all(), label="DaemonSet", required=False)
     state = choice([*State, *_GROUPS], "State")
     finding = forms.ModelChoiceField(Finding.objects.all(), required=False)
+    # The place of one of the DaemonSet's causes, counting from 1.
+    cause = forms.IntegerField(min_value=1, required=False)
 
     search_hint = "Search by name, kernel, image, version or ID"
     menu_names: tuple[str, ...] = (
@@ -53,6 +56,7 @@ class NodeFilters(Filters):
             self.menu_names = ("state", *self.menu_names[1:])
         else:
             self.chosen.pop("state", None)
+            self.chosen.pop("cause", None)
 
     def full_clean(self) -> None:
         for name, label in ATTRIBUTES.items():
@@ -89,6 +93,9 @@ class NodeFilters(Filters):
         nodes = selections.nodes(self.clusters(), text=self.text, searched=_SEARCHED, **exact)
         if finding := chosen.get("finding"):
             nodes = nodes.filter(cluster=finding.cluster_id, name__in=finding.nodes)
+        if place := chosen.get("cause"):
+            causes = chosen["daemonset"].causes[place - 1 : place]
+            nodes = nodes.filter(name__in=causes[0]["nodes"] if causes else [])
         if "daemonset" in chosen:
             matching = Q(pk__in=self.states().values("node"))
             if chosen.get("state") in (None, State.EXCLUDED):

@@ -11,6 +11,7 @@ from clusters.pools.tolerations import describe_toleration
 from clusters.recording.excluded import states_of
 from dashboard.access import visible_or_404
 from dashboard.displays import definition
+from dashboard.displays.causes import cause_panels, hint_lines, restart_figures
 from dashboard.displays.health import WORST_HEALTH_FIRST, daemonset_rows, finding_rows
 from dashboard.displays.node_map import NodeMap, node_map
 from dashboard.displays.timeline import event_rows
@@ -56,6 +57,9 @@ def daemonset_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "picked": _picked_state(request, daemonset, drawn),
         "blockers": states.filter(node__name__in=daemonset.blocking_nodes[:_BLOCKERS_SHOWN]),
         "suspects": definition.suspect_lines(daemonset),
+        "causes": cause_panels(daemonset),
+        "hints": hint_lines(daemonset),
+        "restarts": restart_figures(daemonset),
         "changes": event_rows(changes_before(daemonset))[:_CHANGES_SHOWN],
         "findings": finding_rows(Finding.objects.open().filter(daemonset=daemonset).worst_first()),
         **_running_rollout(daemonset),

@@ -36,6 +36,8 @@ _WRAPPER = re.compile(
 _RPC = re.compile(r"rpc error: code = \w+ desc = ")
 _HOOK_OUTPUT = re.compile(r"error running (?:\w+ )?hook.*?stderr: (?:Auto-detected mode as '\w+'\s*)?(?=\S)")
 _TRAILER = re.compile(r"(?:: unknown| \(pod: \"[^\"]*\", container: [^)]*\)|[\s.])+$")
+# A log must not be able to end its quotation, or have its words set as a command to copy.
+_OUR_MARKS = str.maketrans({"“": '"', "”": '"', "`": "'"})
 _QUOTATION = re.compile(r"“([^”]*)”")
 
 
@@ -50,7 +52,7 @@ def unwrapped(message: str) -> str:
 
 
 def quoted(text: str) -> str:
-    plain = text.replace("“", '"').replace("”", '"').strip().rstrip(".")
+    plain = text.translate(_OUR_MARKS).strip().rstrip(".")
     return f"“{shortened(plain, QUOTE_LIMIT)}”"
 
 

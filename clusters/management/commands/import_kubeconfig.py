@@ -1,4 +1,4 @@
-from argparse import ArgumentParser
+from argparse import ArgumentParser, BooleanOptionalAction
 from typing import Any
 
 from django.db import transaction
@@ -32,6 +32,11 @@ class Command(EverynodeCommand):
         parser.add_argument(
             "--in-cluster", action="store_true", help="Use this pod's service account, not a kubeconfig."
         )
+        parser.add_argument(
+            "--logs",
+            action=BooleanOptionalAction,
+            help="Whether failing agents' logs are read. Default: on for a new cluster, else as it was.",
+        )
 
     def handle(
         self, *args: Any, file: str | None, context: list[str] | None, name: str | None, **options: Any
@@ -44,8 +49,15 @@ class Command(EverynodeCommand):
             source, connections = Cluster.Source.IN_CLUSTER, {name or IN_CLUSTER_NAME: in_cluster()}
         with transaction.atomic():
             saved = [connect(*named, source, options["replace"]) for named in connections.items()]
+            for cluster, _ in saved if options["logs"] is not None else ():
+                cluster.read_logs = options["logs"]
+                cluster.save(update_fields=["read_logs"])
         for cluster, outcome in saved:
             self.stdout.write(f"{outcome} {cluster.name} ({cluster.server})")
+        if any(cluster.read_logs and outcome == "Added" for cluster, outcome in saved):
+            self.stdout.write(
+                "The logs of failing agents will be read, to say why. --no-logs turns that off."
+            )
 
 
 def _from_files(file: str | None, contexts: list[str] | None, name: str | None) -> dict[str, Connection]:

@@ -21,7 +21,7 @@ class Command(EverynodeCommand):
         taken = set(Cluster.objects.values_list("name", flat=True))
         for name in SINGLE_MOMENTS:
             if name not in taken:
-                self._label(import_dump(name, [RECORDINGS / name]))
+                self._label(import_dump(name, [RECORDINGS / name, *_logs(name)]))
         if WITH_HISTORY not in taken:
             self._label(_import_history(WITH_HISTORY))
 
@@ -30,9 +30,13 @@ class Command(EverynodeCommand):
         self.stdout.write(describe_import(cluster))
 
 
+def _logs(name: str) -> list[Path]:
+    return list(RECORDINGS.glob(f"{name}-logs.txt"))
+
+
 def _import_history(name: str) -> Cluster:
     with tempfile.TemporaryDirectory() as scratch, tarfile.open(RECORDINGS / f"{name}.tar.xz") as archive:
         archive.extractall(scratch, filter="data")
         for folder in sorted(Path(scratch).iterdir()):
-            cluster = import_dump(name, [folder], as_of=datetime.fromisoformat(folder.name))
+            cluster = import_dump(name, [folder, *_logs(name)], as_of=datetime.fromisoformat(folder.name))
     return cluster
