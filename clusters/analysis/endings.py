@@ -47,6 +47,20 @@ def _unconfirmed(reason: str) -> Ending:
     return Ending(Outcome.UNCONFIRMED, reason)
 
 
+def why_left_out(observation: Observation, subject: str) -> str:
+    """A sentence if the observation would not hold this DaemonSet even if it exists, else ""."""
+    if "daemonsets" in observation.missing:
+        return "The latest data holds no DaemonSets."
+    if subject in observation.skipped_daemonsets:
+        return "The latest dump gives it a kind or apiVersion that is not known, so it was skipped."
+    if observation.only_namespaces and subject.partition("/")[0] not in observation.only_namespaces:
+        covered = listing(observation.only_namespaces)
+        return (
+            f"The latest dump covers only {covered}. One with -A and namespaces would show if it was deleted."
+        )
+    return ""
+
+
 class Endings:
     """Judges open findings by one observation and its assessment."""
 
@@ -60,6 +74,9 @@ class Endings:
     def unseen(self, finding: Finding) -> str:
         """A sentence if the observation lacks what the finding was drawn from, else ""."""
         is_about_agent = finding.subject_kind is SubjectKind.DAEMONSET
+        is_absent = is_about_agent and finding.subject not in self.verdicts
+        if is_absent and (reason := why_left_out(self.observation, finding.subject)):
+            return reason
         if not is_about_agent and finding.code is not Code.REQUIRED_AGENT_MISSING:
             needed = ["nodes"]
         elif finding.nodes or finding.code not in HEALTH_CODES:
@@ -95,7 +112,8 @@ class Endings:
         kind, subject, missing = finding.subject_kind, finding.subject, self.observation.missing
         if kind in (SubjectKind.REQUIREMENT, SubjectKind.WAIVER) and not self._required(subject):
             return Ending(Outcome.WITHDRAWN, "The requirement was deleted, or no longer covers this cluster.")
-        if kind is SubjectKind.DAEMONSET and "daemonsets" not in missing and subject not in self.verdicts:
+        is_absent = kind is SubjectKind.DAEMONSET and subject not in self.verdicts
+        if is_absent and not why_left_out(self.observation, subject):
             return Ending(Outcome.DELETED, "The DaemonSet was deleted.")
         if kind is SubjectKind.NODE and "nodes" not in missing and subject not in self.nodes:
             return Ending(Outcome.DELETED, "The node was deleted from the cluster.")

@@ -1,6 +1,7 @@
 """The state of one DaemonSet on one node. The first rule that matches wins."""
 
 import re
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -104,7 +105,13 @@ def judge_node(agent: IndexedDaemonSet, node: Node, placement: Placement) -> Nod
         revision=pod.revision_hash if pod else "",
         taints=placement.taints,
         restarts=_restarts(pod) if pod and pod.containers else 0,
+        served_by=_served_by(agent, pod, pods) if pod and len(pods) > 1 else "",
     )
+
+
+def _served_by(agent: IndexedDaemonSet, ruling: Pod, pods: Iterable[Pod]) -> str:
+    serving = None if agent.is_available(ruling) else next(filter(agent.is_available, pods), None)
+    return serving.revision_hash if serving and serving.revision_hash != ruling.revision_hash else ""
 
 
 def _restarts(pod: Pod) -> int:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from clusters.analysis.drift import SOFTWARE_FIELDS
+from clusters.analysis.failures import IMAGE_REASONS
 from clusters.analysis.index import ClusterIndex
 from clusters.analysis.verdicts import DaemonSetVerdict
 from clusters.analysis.vocabulary import State
 from clusters.kube.observation import Node
 
 _FINISH = "Finish the pool's upgrade, or reimage its older nodes."
-_WORKING = (State.READY, State.OUTDATED)
 
 
 class _Blame(NamedTuple):
@@ -35,10 +35,21 @@ def upgrade_advice(nodes: Sequence[Node], verdicts: Sequence[DaemonSetVerdict], 
 
 def _blames(nodes: Sequence[Node], verdict: DaemonSetVerdict, index: ClusterIndex) -> Iterator[_Blame]:
     """Far less proof than a suspect needs: one bad canary is reason enough to stop."""
-    failing = [index.nodes[name] for name, node in verdict.nodes.items() if node.state is State.FAILING]
-    if not failing:
+    bad = {
+        name: node.revision
+        for name, node in verdict.nodes.items()
+        if node.state is State.FAILING and node.reason not in IMAGE_REASONS
+    }
+    if not bad:
         return
-    working = [index.nodes[name] for name, node in verdict.nodes.items() if node.state in _WORKING]
+    # Only pods of the same revision show that the node, and not the revision, makes the difference.
+    revisions = set(bad.values())
+    failing = [index.nodes[name] for name in bad]
+    working = [
+        index.nodes[name]
+        for name, node in verdict.nodes.items()
+        if node.covered and node.revision in revisions
+    ]
     for field, word in SOFTWARE_FIELDS.items():
         values = sorted({getattr(node.info, field) for node in nodes} - {""}, key=_numbers)
         for value in values if len(values) > 1 else ():

@@ -21,6 +21,8 @@ class NodeVerdict(Value, frozen=True):
     taints: tuple[Taint, ...] = ()
     # Of all the containers of its pod, since the pod was made.
     restarts: int = 0
+    # Under surge, while the new pod is not available: the revision of the old one, which serves the node.
+    served_by: str = ""
 
 
 class Coverage(Value, frozen=True):

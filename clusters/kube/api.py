@@ -16,6 +16,7 @@ from urllib3 import BaseHTTPResponse
 from clusters.errors import ClusterError
 from clusters.kube.connection import Connection
 from clusters.kube.credentials import credentials_for
+from clusters.kube.decoding import decode_answer
 from clusters.kube.diagnosis import refusal, timed_out, unreadable
 from clusters.kube.transport import Transport
 from clusters.kube.wire import Page, without_nul
@@ -219,6 +220,6 @@ class KubeApi:
 
 def decode(content: bytes, shape: type[_T]) -> _T:
     try:
-        return msgspec.json.decode(without_nul(content), type=shape)
+        return decode_answer(without_nul(content), shape)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         raise unreadable() from None

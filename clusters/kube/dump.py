@@ -24,7 +24,16 @@ from clusters.kube.logs.dumped import DumpedLogs
 from clusters.kube.logs.reading import read_logs
 from clusters.kube.observation import DaemonSet, Observation, PoolObject
 from clusters.kube.pool_objects import is_pool_object, pool_object, with_pool_objects
-from clusters.kube.resources import DAEMONSETS, NODES, PODS, RESOURCES, Objects, Resource, assemble
+from clusters.kube.resources import (
+    DAEMONSETS,
+    NAMESPACES,
+    NODES,
+    PODS,
+    RESOURCES,
+    Objects,
+    Resource,
+    assemble,
+)
 from clusters.kube.wire import without_nul
 
 FILE_LIMIT = 1000 * MEGABYTE
@@ -159,7 +168,13 @@ class _Dump:
         observation = assemble(self.found, moment, moment, self.server_version, workloads)
         observation = with_pool_objects(observation, self._pool_objects)
         logs = read_logs(self.logs, observation) if self.logs else None
-        return msgspec.structs.replace(observation, logs=logs, pod_blueprints=self.blueprints.of_rollouts())
+        return msgspec.structs.replace(
+            observation,
+            logs=logs,
+            pod_blueprints=self.blueprints.of_rollouts(),
+            only_namespaces=() if NAMESPACES in self.found else self.gaps.only_namespaces(),
+            skipped_daemonsets=tuple(self.gaps.daemonsets),
+        )
 
     def _add(self, value: Any, kind: str = "", api_version: str = "") -> None:
         """`kind` and `api_version` are those of the list that holds the value."""

@@ -414,6 +414,10 @@ class Observation(Value, frozen=True):
     logs: tuple[LogReading, ...] | None = None
     # A live read fetches these apart from the warnings. A dump has them among its `events`.
     probe_kills: tuple[Event, ...] = ()
+    # Of a dump that seems to have been made without -A: the namespaces that it holds.
+    only_namespaces: tuple[str, ...] = ()
+    # Of a dump: the NAMESPACE/NAME of objects that were skipped, but were probably meant as DaemonSets.
+    skipped_daemonsets: tuple[str, ...] = ()
     # By "DaemonSet UID/revision hash", from a dump's pods: `kubectl cluster-info dump` has no revisions.
     pod_blueprints: dict[str, Blueprint] = {}
     pool_objects: tuple[PoolObject, ...] = ()

@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
+from clusters.analysis.endings import why_left_out
 from clusters.analysis.health import coverage_of
 from clusters.analysis.verdicts import Assessment, DaemonSetVerdict
 from clusters.analysis.vocabulary import EventKind, Health, State
@@ -17,7 +18,8 @@ from clusters.recording.rollouts import end_rollout, follow_rollout
 
 Values = dict[str, Any]
 
-_UNSEEN = "The latest data holds no DaemonSets."
+# In `pool_counts`, before a revision's hash: the nodes that it still serves during a surge.
+SERVED_BY = "served_by:"
 
 
 def record_daemonsets(
@@ -37,13 +39,20 @@ def record_daemonsets(
         _update(row, _facts(verdict), details, at)
         rows.append(row)
     for row in known.values():
-        if "daemonsets" in observation.missing:
-            _update(row, {"judged_health": Health.UNKNOWN.value, "summary": _UNSEEN}, {}, at)
+        is_replaced = any(each.subject == row.subject for each in rows)
+        if not is_replaced and (reason := why_left_out(observation, row.subject)):
+            _mark_unseen(row, reason, cluster.observed_at or at, at)
         else:
             _update(row, {}, {"removed_at": at}, at)
             _note(row, at, EventKind.DAEMONSET_REMOVED, "Was deleted.")
             end_rollout(rollouts.get(row.pk), Rollout.Outcome.REMOVED, at)
     return rows
+
+
+def _mark_unseen(row: DaemonSet, reason: str, last_seen: datetime, at: datetime) -> None:
+    if row.judged_health != Health.UNKNOWN:
+        was = f"It was {row.judged_health} when last seen, at {last_seen.astimezone(UTC):%Y-%m-%d %H:%M} UTC."
+        _update(row, {"judged_health": Health.UNKNOWN.value, "summary": f"{reason} {was}"}, {}, at)
 
 
 def _add(cluster: Cluster, verdict: DaemonSetVerdict, at: datetime, announce: bool) -> DaemonSet:
@@ -130,13 +139,17 @@ def _details(verdict: DaemonSetVerdict, pools: Mapping[str, str]) -> Values:
 def _pool_counts(verdict: DaemonSetVerdict, pools: Mapping[str, str]) -> dict[str, dict[str, int]]:
     states: dict[str, Counter[State]] = defaultdict(Counter)
     covered: Counter[str] = Counter()
+    served: dict[str, Counter[str]] = defaultdict(Counter)
     for name, node in verdict.nodes.items():
         pool = pools.get(name, "")
         states[pool][node.state] += 1
         covered[pool] += node.covered
+        if node.served_by and node.covered:
+            served[pool][SERVED_BY + node.served_by] += 1
     return {
         pool: {
             **{state.value: number for state, number in counts.items()},
+            **served[pool],
             "covered": covered[pool],
             "eligible": coverage_of(counts, covered[pool]).eligible,
         }

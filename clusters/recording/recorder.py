@@ -40,6 +40,10 @@ def _locked(cluster: Cluster) -> Iterator[Cluster | None]:
             setattr(cluster, field.attname, getattr(current, field.attname))
 
 
+# For a change that must be recorded in one piece with an observation.
+locked = _locked
+
+
 def record(
     cluster: Cluster,
     observation: Observation,
@@ -127,8 +131,8 @@ def rejudge_lapsed_waivers() -> None:
 def _has_newer_than(cluster: Cluster, moment: datetime) -> bool:
     if cluster.observed_at is None:
         return False
-    # A poll from the future means that our clock was set back. It must not shut out all later ones.
-    return moment < cluster.observed_at and not (cluster.goes_stale and cluster.observed_at > timezone.now())
+    # Data from the future means that some clock is wrong. It must not shut out all later ones.
+    return moment < cluster.observed_at and cluster.observed_at <= timezone.now()
 
 
 def _write(cluster: Cluster, draft: Draft, cursor: Cursor | None, judged_at: datetime) -> kept.Kept:

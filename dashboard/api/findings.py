@@ -1,6 +1,5 @@
 from typing import Literal
 
-from django.db.models import Exists, OuterRef
 from django.http import HttpRequest
 from ninja import Field, Query, Router
 
@@ -41,12 +40,12 @@ def get_finding(request: HttpRequest, id: Id) -> object:
 
 
 def _listed(rows: FindingQuerySet) -> FindingQuerySet:
-    is_silenced = Exists(Finding.objects.silenced().filter(pk=OuterRef("pk")))
-    return rows.worst_first().select_related("cluster").annotate(is_silenced=is_silenced)
+    return rows.worst_first().select_related("cluster").with_silence()
 
 
 def _finding(row: Finding) -> Document:
     is_stale = row.resolved_at is None and row.cluster.is_unknown and row.code != Code.CLUSTER_UNREACHABLE
+    is_stale = is_stale or row.unconfirmed_since is not None
     silenced = vars(row)["is_silenced"] if row.pk else row.silences().exists()
     worked_out = {"id": row.pk or 0, "cluster": row.cluster.name, "acknowledged": row.is_acknowledged}
     return filled(schemas.Finding, row, **documents.finding(row, silenced), **worked_out, stale=is_stale)

@@ -101,6 +101,12 @@ class Finding(BaseModel):
     silenced: bool
     acknowledged: bool
     stale: bool = Field(description=UNKNOWN)
+    unconfirmed_since: datetime | None = Field(
+        description="When it was last seen, if later data shows neither the problem nor its end."
+    )
+    outcome: str = Field(description="Once resolved: `recovered`, `deleted`, `withdrawn` or `continued`.")
+    note: str = Field(description="Why it is unconfirmed, or how it ended.")
+    unmet_requirements: list[str] = Field(description="The requirements that are unmet for this cause.")
 
 
 class DaemonSetSnapshot(BaseModel):
