@@ -10,8 +10,8 @@ from clusters.analysis.vocabulary import Health, State
 from clusters.documents import Document, explain_daemonset
 from clusters.models import Cluster, DaemonSet, Node, NodeState
 from clusters.models.current import NodeFacts
-from clusters.polling import request_poll
 from clusters.recording.excluded import StateList
+from clusters.scheduling import request_poll
 from dashboard import selections
 from dashboard.access import visible_or_404
 from dashboard.api import schemas

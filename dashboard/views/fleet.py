@@ -7,7 +7,7 @@ from clusters.analysis.vocabulary import Code, Severity
 from clusters.fleet.incidents import Incident, incidents_among
 from clusters.models import Cluster, Finding
 from clusters.models.cluster import ClusterQuerySet
-from clusters.polling import request_poll
+from clusters.scheduling import request_poll
 from dashboard.access import visible_or_404
 from dashboard.displays.fleet import cluster_lines, totals
 from dashboard.displays.health import WORST_HEALTH_FIRST, daemonset_rows, finding_rows, with_health

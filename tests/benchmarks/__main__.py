@@ -7,7 +7,18 @@ import platform
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("polls", "later_polls", "push", "pages", "storage", "fleet", "previews", "fit", "workloads")
+PARTS = (
+    "polls",
+    "later_polls",
+    "push",
+    "pages",
+    "storage",
+    "fleet",
+    "growth",
+    "previews",
+    "fit",
+    "workloads",
+)
 
 
 def run(part, options):
@@ -21,7 +32,9 @@ def main():
         "--nodes", type=int, default=5000, help="The large cluster's size. A tenth is run too."
     )
     parser.add_argument("--runs", type=int, default=3, help="Of each poll. The median is shown.")
-    parser.add_argument("--clusters", type=int, default=200)
+    parser.add_argument("--clusters", type=int, default=1000)
+    parser.add_argument("--trial", action="append", help="Only this one of the fleet's trials.")
+    parser.add_argument("--change-seconds", type=int, default=120, help="Between two changes in the fleet.")
     parser.add_argument("--minutes", type=float, default=4, help="For how long to watch the fleet.")
     parser.add_argument("--folder", type=Path, default=Path(".bench"), help="Keeps what is slow to make.")
     options = parser.parse_args()

@@ -1,4 +1,4 @@
-"""`serve` with many clusters. Their records all point at one real API server, on the same cores."""
+"""`serve` with many clusters, fed by the replayed answers of one real API server on the same cores."""
 
 import json
 import socket
@@ -6,75 +6,152 @@ import statistics
 import tempfile
 import time
 from collections import defaultdict
-from datetime import datetime
-from itertools import pairwise
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime
+from itertools import cycle, pairwise
+from typing import NamedTuple
+
+import psutil
 
 from tests.benchmarks import production
+from tests.benchmarks.replay import replaying
 from tests.processes.server import Server
+from tests.processes.services import Postgres, Redis
+from tests.tools import eventually
 
 NODES = 50
-WARM_UP_SECONDS = 150
+SETTLING_SECONDS = 45
+# Before each answer of a slow cluster. A poll asks about ten things, one after another.
+SLOW_SECONDS = 4
+PAGES = ("/", "/findings/", "/agents/", "/clusters/1/", "/daemonsets/1/", "/nodes/?cluster=quick-0")
 
 
-def kubeconfig(plane, well, hanging, black_hole):
+class Trial(NamedTuple):
+    on_postgres: bool = False
+    workers: int = 2
+    # As shares of the fleet.
+    slow: float = 0
+    hanging: float = 0
+
+
+TRIALS = {
+    "sqlite": Trial(),
+    "troubled": Trial(slow=0.1, hanging=0.05),
+    "postgres-1": Trial(on_postgres=True, workers=1),
+    "postgres-2": Trial(on_postgres=True),
+}
+
+
+def kubeconfig(plane, servers, counts):
     config = plane.kubeconfig()
-    config["clusters"] += plane.kubeconfig("hanging", server=black_hole)["clusters"]
-    # Spread among the others, as they would be.
-    targets = ["hanging" if hanging and index % 4 == 0 else "test" for index in range(well + hanging)]
+    config["clusters"] = [plane.kubeconfig(kind, server=url)["clusters"][0] for kind, url in servers.items()]
+    # The kinds are spread among each other, as they would be.
+    members = sorted((index / count, kind, index) for kind, count in counts.items() for index in range(count))
     config["contexts"] = [
-        {"name": f"{target}-{index}", "context": {"cluster": target, "user": "test"}}
-        for index, target in enumerate(targets)
+        {"name": f"{kind}-{index}", "context": {"cluster": kind, "user": "test"}}
+        for _, kind, index in members
     ]
-    return config | {"current-context": config["contexts"][0]["name"]}
+    return config | {"current-context": "quick-0"}
 
 
-def watch(server, plane, seconds):
-    """When each well cluster was observed, and the backlog in each second. A pod flaps all the while."""
-    observed, backlog = defaultdict(set), []
-    for second in range(int(seconds)):
-        time.sleep(1)
-        if second % 20 == 0:
-            production.report(plane, production.AGENTS[0], 0, "CrashLoopBackOff" if second % 40 else None)
-        well = "from clusters_cluster where name like 'test-%'"
-        for name, at in server.sql(f"select name, observed_at {well} and observed_at is not null"):
-            observed[name].add(datetime.fromisoformat(at).timestamp())
-        overdue = "lease_until is null and next_poll_at < datetime('now', '-5 seconds')"
-        backlog.append(server.sql(f"select count(*) {well} and {overdue}")[0][0])
-    return observed, backlog
+class Watch:
+    """Looks each second at when the clusters were observed, at the memory in use, and at one page."""
+
+    def __init__(self, server, serve):
+        self.server, self.serve, self.browser = server, psutil.Process(serve.pid), server.login("admin")
+        self.observed, self.page_times = defaultdict(set), defaultdict(list)
+        self.megabytes, self.pages = 0, cycle(PAGES)
+
+    def processes(self):
+        return [self.serve, *self.serve.children(recursive=True)]
+
+    def cpu_seconds(self):
+        return sum(sum(each.cpu_times()[:2]) for each in self.processes())
+
+    def look(self, second):
+        rows = self.server.sql("select name, observed_at from clusters_cluster where observed_at is not null")
+        for name, at in rows:
+            self.observed[name].add(datetime.fromisoformat(str(at)).replace(tzinfo=UTC).timestamp())
+        if second % 15 == 0:
+            used = sum(each.memory_full_info().pss for each in self.processes())
+            self.megabytes = max(self.megabytes, used / 1e6)
+        path, started = next(self.pages), time.perf_counter()
+        assert self.browser.get(self.server.url + path).ok, path
+        self.page_times[path].append((time.perf_counter() - started) * 1000)
+
+    def intervals(self, kind):
+        chosen = (sorted(times) for name, times in self.observed.items() if name.startswith(kind))
+        return [later - earlier for times in chosen for earlier, later in pairwise(times)]
 
 
-def trial(plane, well, hanging, seconds):
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        socket.create_server(("127.0.0.1", 0), backlog=4096) as silent,
-    ):
-        server = Server(folder)
-        config = kubeconfig(plane, well, hanging, f"https://127.0.0.1:{silent.getsockname()[1]}")
-        (server.folder / "kubeconfig").write_text(json.dumps(config))
+def follow(watch, plane, options):
+    """In every cluster, a pod begins or ends a crash loop at each change."""
+    started, failing = time.monotonic(), False
+    for second in range(int(options.minutes * 60)):
+        time.sleep(max(started + second - time.monotonic(), 0))
+        if second % options.change_seconds == 0:
+            failing = not failing
+            production.report(plane, production.AGENTS[0], 0, "CrashLoopBackOff" if failing else None)
+        watch.look(second)
+    return time.monotonic() - started
+
+
+def run(name, trial, plane, options):
+    counts = {"slow": int(options.clusters * trial.slow), "hanging": int(options.clusters * trial.hanging)}
+    counts["quick"] = options.clusters - sum(counts.values())
+    with ExitStack() as stack:
+        replay, quick, slow = stack.enter_context(replaying(plane, SLOW_SECONDS))
+        silent = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=4096))
+        servers = {"quick": quick, "slow": slow, "hanging": f"https://127.0.0.1:{silent.getsockname()[1]}"}
+        settings = {"EVERYNODE_POLL_WORKERS": str(trial.workers), "EVERYNODE_WEB_WORKERS": "2"}
+        if trial.on_postgres:
+            settings["DATABASE_URL"] = stack.enter_context(Postgres()).new_database()
+            settings["REDIS_URL"] = stack.enter_context(Redis()).url
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        server = stack.enter_context(closing(Server(folder, **settings)))
+        (server.folder / "kubeconfig").write_text(json.dumps(kubeconfig(plane, servers, counts)))
         server.run("migrate")
-        server.run(
-            "import_kubeconfig", "kubeconfig", *(f"--context={each['name']}" for each in config["contexts"])
+        server.add_user("admin")
+        server.run("import_kubeconfig", "kubeconfig", "--no-logs")
+        serve, started = server.start(), time.monotonic()
+        unread = "select 1 from clusters_cluster where name like 'quick-%' and observed_at is null limit 1"
+        eventually(lambda: not server.sql(unread), timeout=1800, interval=2)
+        print(
+            f"\n{name}: {counts} of {NODES} nodes, first read in {time.monotonic() - started:.0f} s",
+            flush=True,
         )
-        try:
-            server.start()
-            time.sleep(WARM_UP_SECONDS)
-            observed, backlog = watch(server, plane, seconds)
-            unreachable = "code = 'cluster-unreachable' and subject like 'test-%'"
-            failed = server.sql(f"select count(*) from clusters_finding where {unreachable}")
-        finally:
-            server.close()
-    assert len(observed) == well
-    intervals = [later - earlier for times in observed.values() for earlier, later in pairwise(sorted(times))]
-    print(f"\n{well} clusters of {NODES} nodes and {hanging} that hang, for {seconds / 60:g} minutes")
-    median = statistics.median(intervals)
-    print(f"  {len(intervals):,} intervals: median {median:.1f} s, longest {max(intervals):.1f} s")
+        time.sleep(SETTLING_SECONDS)
+        watch, replayer = Watch(server, serve), psutil.Process(replay.pid)
+        before = watch.cpu_seconds(), sum(replayer.cpu_times()[:2])
+        seconds = follow(watch, plane, options)
+        cores = (
+            (watch.cpu_seconds() - before[0]) / seconds,
+            (sum(replayer.cpu_times()[:2]) - before[1]) / seconds,
+        )
+        describe(watch, cores)
+
+
+def describe(watch, cores):
+    for kind in ("quick", "slow"):
+        if intervals := watch.intervals(kind):
+            median, stale = statistics.median(intervals), sum(each > 90 for each in intervals)
+            print(
+                f"  {kind}: {len(intervals):,} intervals, median {median:.1f} s, "
+                f"longest {max(intervals):.1f} s, {stale} long enough to be unknown"
+            )
+    blamed = "code = 'cluster-unreachable' and subject not like 'hanging-%'"
     print(
-        f"  Backlog: at most {max(backlog)}, and {backlog[-1]} at the end. Ever unknown: {failed[0][0]}",
-        flush=True,
+        f"  False findings: {watch.server.sql(f'select count(*) from clusters_finding where {blamed}')[0][0]}"
     )
+    print(f"  {watch.megabytes:,.0f} MB (PSS). Cores: Everynode {cores[0]:.2f}, the replay {cores[1]:.2f}")
+    for path, times in watch.page_times.items():
+        p95 = statistics.quantiles(times, n=20, method="inclusive")[-1]
+        print(f"  {path}: median {statistics.median(times):.0f} ms, p95 {p95:.0f} ms", flush=True)
+    if errors := watch.server.log.count("Traceback"):
+        print(f"  {errors} tracebacks in the log:\n{watch.server.log[-3000:]}", flush=True)
 
 
 def main(options):
     with production.filled_plane(options.folder, NODES) as plane:
-        for hanging in (0, options.clusters // 4):
-            trial(plane, options.clusters - hanging, hanging, options.minutes * 60)
+        for name in options.trial or TRIALS:
+            run(name, TRIALS[name], plane, options)

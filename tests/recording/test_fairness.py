@@ -108,11 +108,12 @@ def lagging(db):
     return add("waiting", overdue=70, recorded_at=ago(100), observed_at=ago(100))
 
 
-def test_a_cluster_that_waits_for_a_worker_is_unknown_but_not_blamed(lagging, viewer_client, api):
+def test_a_cluster_that_waits_for_a_worker_is_unknown_but_not_blamed(lagging, viewer_client):
     open_unreachable_findings()
     assert lagging.is_unknown
     assert not Finding.objects.exists() and not unrecorded_findings(Cluster.objects.all())
     assert viewer_client.get("/").text.count("Everynode is behind") == 1
+    Heartbeat.objects.bulk_create(Heartbeat(name=name, seen_at=ago(0)) for name in ("beat", "ticks"))
     assert "cannot keep up" in viewer_client.get("/status/").text
 
 
