@@ -56,7 +56,8 @@ def _text_details(group: Group) -> Iterator[str]:
         yield f"    {finding['fix']}"
     yield from (f"  Warning: {warning}" for warning in group.warnings)
     for pool, instance_type, (cpu, memory, pods) in group.costs:
-        yield f"  Agents' share of {pool} ({instance_type}): CPU {cpu}, memory {memory}, pod slots {pods}"
+        kind = f"{pool} ({instance_type})" if instance_type else pool
+        yield f"  Agents' share of {kind}: CPU {cpu}, memory {memory}, pod slots {pods}"
     yield from (f"  Note: {note}" for note in group.notes)
 
 
@@ -112,7 +113,7 @@ def _markdown_group(group: Group) -> Iterator[str]:
             "|---" * 5 + "|",
         )
     for pool, instance_type, shares in group.costs[:_ITEMS_SHOWN]:
-        cells = (_code(text.replace("|", "¦")) for text in (pool, instance_type))
+        cells = (text and _code(text.replace("|", "¦")) for text in (pool, instance_type))
         yield f"| {' | '.join((*cells, *shares))} |"
 
 

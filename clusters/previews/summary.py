@@ -213,7 +213,7 @@ def _group(clusters: Sequence[Json]) -> Group:
         [_agent(subject, effects) for subject, effects in by_subject.items()],
         first["findings"],
         [text for text in first["warnings"] if not any(text.endswith(message) for message in said)],
-        [row for cost in first["costs"] if (row := _cost_row(cost))],
+        cost_rows(first["costs"]),
         first["notes"],
     )
 
@@ -230,12 +230,17 @@ def _agent(subject: str, effects: Sequence[tuple[str, Json]]) -> Agent:
     return Agent(subject, [*lines, *_new_node_lines([effect for _, effect in effects])], effects[0][1]["why"])
 
 
+def cost_rows(costs: Iterable[Json]) -> list[CostRow]:
+    """Leaves out changes too small to show."""
+    return [row for cost in costs if (row := _cost_row(cost))]
+
+
 def _cost_row(cost: Json) -> CostRow | None:
     sides = [[_percent(cost[side], resource) for side in ("before", "after")] for resource in COSTED]
     if all(before == after for before, after in sides):
         return None
     shares = [before if before == after else f"{before} → {after}" for before, after in sides]
-    return CostRow(cost["pool"] or "no pool", cost["instance_type"] or "unknown", shares)
+    return CostRow(cost["pool"] or "no pool", cost["instance_type"], shares)
 
 
 def _percent(shares: Json | None, resource: str) -> str:

@@ -15,7 +15,7 @@ from ninja.openapi.schema import OpenAPISchema
 from ninja.operation import Operation
 
 from clusters.errors import InputError
-from dashboard.api import agents, audit, findings, fleet, history, pools, reports, schemas
+from dashboard.api import agents, audit, findings, fleet, history, pools, previews, reports, schemas
 from dashboard.api.auth import CHALLENGE, NEEDS_TOKEN, Token
 
 
@@ -43,7 +43,7 @@ api = Api(
     auth=Token(),
     openapi_url=None,
 )
-for module in (fleet, agents, findings, history, pools, reports, audit):
+for module in (fleet, agents, findings, history, pools, previews, reports, audit):
     api.add_router("", module.router)
 
 

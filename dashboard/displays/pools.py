@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from django.db.models import Count
 
+from clusters.analysis.costs import Cost, agent_costs
 from clusters.analysis.drift import SOFTWARE_FIELDS, Drift
 from clusters.analysis.vocabulary import State
 from clusters.changes.inventory import Pool, PoolSummary
+from clusters.kube.observation import Observation
 from clusters.models import Cluster, DaemonSet, PoolLink
 from clusters.pools.marks import uneven_taints
 from clusters.pools.providers import LINKINGS
@@ -80,6 +82,13 @@ def pool_rows(page: Iterable[PoolSummary]) -> list[PoolRow]:
         PoolRow(pool, agents[pool.cluster.pk, pool.name], covering[pool.cluster.pk, pool.name])
         for pool in pools
     ]
+
+
+def costs_of(pool: Pool, observation: Observation | None) -> list[Cost]:
+    # Without the pods' requests, every share would read as 0%.
+    if observation is None or "pods" in observation.missing:
+        return []
+    return agent_costs(pool.members, observation.pods, pool.cluster.pool_label)
 
 
 def agents_on(pool: Pool) -> Agents:

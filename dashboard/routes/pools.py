@@ -1,7 +1,7 @@
 from django.urls import path
 
 from clusters.pools.providers import LINKINGS
-from dashboard.views import changes, pool_links, pools, rollouts, runtime_classes, tolerations
+from dashboard.views import changes, pool_links, pools, preview, rollouts, runtime_classes, tolerations
 
 _CLUSTER = "clusters/<int:cluster_pk>"
 
@@ -26,6 +26,7 @@ urlpatterns = [
     path("daemonsets/<int:pk>/restart/", rollouts.restart, name="daemonset_restart"),
     path("daemonsets/<int:pk>/rollback/", rollouts.rollback, name="daemonset_rollback"),
     path("changes/", changes.change_list, name="changes"),
+    path("changes/check/", preview.check_change, name="check_change"),
     path("changes/<int:pk>/", changes.change_detail, name="change"),
     path("changes/<int:pk>/download/<slug:form>/", changes.change_download, name="change_download"),
     path("changes/<int:pk>/approve/", changes.approve, name="change_approve"),

@@ -3,13 +3,21 @@
 from django import template
 from django.template import RequestContext
 
+from clusters.analysis.forecast.documents import cost_document
+from clusters.analysis.forecast.shapes import Preview
 from clusters.models import Change, DaemonSet
+from clusters.previews import summary
 from dashboard.displays import changes as display
 from dashboard.templatetags.ui import badge
 
 register = template.Library()
 register.filter(display.moves)
 register.filter(display.headline)
+
+
+@register.filter
+def cost_rows(preview: Preview) -> list[summary.CostRow]:
+    return summary.cost_rows(map(cost_document, preview.costs))
 
 
 @register.filter

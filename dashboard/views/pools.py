@@ -7,6 +7,7 @@ from clusters.changes import drafts
 from clusters.changes.inventory import find_pool, pool_summaries
 from clusters.errors import InputError
 from clusters.models import Cluster
+from clusters.recording.store import load_observation
 from dashboard.access import visible_or_404
 from dashboard.displays import pools as display
 from dashboard.displays.changes import change_rows
@@ -45,8 +46,9 @@ def pool_list(request: HttpRequest) -> HttpResponse:
 @requires(Role.VIEWER)
 def pool_detail(request: HttpRequest, cluster_pk: int, name: str) -> HttpResponse:
     cluster = visible_or_404(request, Cluster, pk=cluster_pk)
+    observation = load_observation(cluster)
     try:
-        pool = find_pool(cluster, name, source=_source(request))
+        pool = find_pool(cluster, name, observation.nodes if observation else (), _source(request))
     except InputError as error:
         if cluster.pool_links.filter(pools__name=name).exists():
             return redirect(reverse("pools", query={"cluster": cluster.pk, "q": name}))
@@ -63,6 +65,7 @@ def pool_detail(request: HttpRequest, cluster_pk: int, name: str) -> HttpRespons
         "facts": display.spec_facts(pool),
         "drift": display.drift_of(pool),
         "agents": display.agents_on(pool),
+        "costs": display.costs_of(pool, observation),
         "spreads": [each for each in spreads(nodes) if each.attribute in display.VERSION_ATTRIBUTES],
         "changes": change_rows(cluster.changes.filter(kind="pool", subject=pool.name))[:_CHANGES_SHOWN],
     }

@@ -109,7 +109,7 @@ def _ask(proposal: Proposal, options: dict[str, Any]) -> Json:
     if options["server"] is not None:
         query = {"cluster": names, "selector": selector}
         body, headers = msgspec.json.encode(proposal), {"Content-Type": MEDIA_TYPE}
-        document = Server(options["server"]).request("POST", "preview", body, query, headers)
+        document = Server(options["server"]).request("POST", "fleet/previews", body, query, headers)
         if not (isinstance(document, dict) and document.keys() >= {"verdict", "clusters", "skipped"}):
             raise InputError("The server's answer is not a preview.")
         return document

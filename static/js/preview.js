@@ -1,0 +1,30 @@
+// Files dropped on the text box are checked at once.
+(() => {
+  const form = document.getElementById("check");
+  const { text, files } = form.elements;
+
+  for (const name of ["dragover", "dragleave", "drop"]) {
+    text.addEventListener(name, (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      text.classList.toggle("is-target", name === "dragover");
+      if (name !== "drop") return;
+      files.files = event.dataTransfer.files;
+      form.requestSubmit();
+    });
+  }
+
+  // Pasted text goes as a file, which may be larger than a field.
+  form.addEventListener("htmx:configRequest", ({ detail }) => {
+    detail.formData.delete("text");
+    if (text.value.trim()) detail.formData.append("files", new File([text.value], "The pasted text"));
+  });
+
+  // The answer to an earlier check must not pass for the answer to this one.
+  form.addEventListener("htmx:afterRequest", ({ detail }) => {
+    if (detail.successful) return;
+    const notice = Object.assign(document.createElement("p"), { className: "notice is-bad" });
+    notice.textContent = `The check got no answer${detail.xhr.status ? ` (status ${detail.xhr.status})` : ""}.`;
+    document.getElementById("answer").replaceChildren(notice);
+  });
+})();
