@@ -19,6 +19,8 @@ def main(options):
             for number in range(TRIALS):
                 trials.run(number)
             outcomes += trials.outcomes
-            wrong += (f"seed {seed}, {each}" for each in trials.wrong)
+            wrong += trials.wrong
+            for each in trials.wrong:
+                print(f"  Seed {seed}, {each}")
             print(f"  {len(wrong)} wrong of {outcomes.total():,} pairs: {dict(outcomes)}", flush=True)
-    assert not wrong, "\n".join(wrong)
+    assert not wrong

@@ -105,24 +105,30 @@ class Trials:
         for pod in self.random.sample(present, len(present) // 4):
             self.kube.remove_pod(pod)
         counts = Counter(name for name, _ in self._others())
+        # A kubelet would refuse a second holder of a port, and the scheduler's books cannot hold one.
+        with_port = {
+            pod["spec"]["nodeName"] for pod in self.kube.pods("other") if "hostPort" in str(pod["spec"])
+        }
         bodies = []
         for name in self.names:
             for _ in range(self.random.randint(1, 4) - counts[name]):
                 self._made += 1
                 metadata = {"name": f"other-{self._made}", "labels": {"app": "other"}}
-                bodies.append({"metadata": metadata, "spec": self._pod_spec() | {"nodeName": name}})
+                spec = self._pod_spec(may_hold_port=name not in with_port) | {"nodeName": name}
+                with_port |= {name} if "hostPort" in str(spec) else set()
+                bodies.append({"metadata": metadata, "spec": spec})
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda body: self.kube.plane.post("/api/v1/namespaces/default/pods", body), bodies))
         self.kube.step()
 
-    def _pod_spec(self, larger=False):
+    def _pod_spec(self, larger=False, may_hold_port=True):
         choose, chance = self.random.choice, self.random.random
         inits = [
             self._container(f"init-{number}", larger) | choose([{}, {"restartPolicy": "Always"}])
             for number in range(choose([0, 0, 1, 2]))
         ]
         containers = [self._container(f"main-{number}", larger) for number in range(choose([1, 1, 2]))]
-        if chance() < 0.35:
+        if chance() < 0.35 and may_hold_port:
             address = {"hostIP": choose(["0.0.0.0", "10.0.0.1", "10.0.0.2"])} if chance() < 0.5 else {}
             port = {"containerPort": 80, "hostPort": 9100, "protocol": choose(["TCP", "TCP", "UDP"])}
             choose([*containers, *inits])["ports"] = [port | address]
