@@ -33,6 +33,14 @@ def unseal(sealed: str) -> bytes:
         raise LostKeyError from None
 
 
+def holds(sealed: str, secret: bytes) -> bool:
+    """Sealing the same secret twice gives two texts, so they cannot be compared."""
+    try:
+        return unseal(sealed) == secret
+    except LostKeyError:
+        return False
+
+
 def sealed_columns() -> list[tuple[type[models.Model], str]]:
     return [
         (model, field.name)

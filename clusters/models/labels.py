@@ -31,6 +31,10 @@ def parse_labels(text: str) -> dict[str, str]:
     return labels
 
 
+def written_labels(labels: dict[str, str]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in sorted(labels.items()))
+
+
 def validate_labels(labels: object) -> None:
     if not isinstance(labels, dict):
         raise ValidationError("Labels are keys with values, such as env=prod.")

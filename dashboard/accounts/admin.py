@@ -54,9 +54,9 @@ class PasswordForm(AdminPasswordChangeForm):
     def clean(self) -> Any:
         cleaned = super().clean()
         if not self.cleaned_data.get("set_usable_password") and is_last_with_password(self.user):
-            raise forms.ValidationError(
-                "No other admin has a password, so turning this one off could shut everyone out."
-            )
+            # On the field, since Django's page shows no other errors.
+            refusal = "No other admin has a password, so turning this one off could shut everyone out."
+            self.add_error("usable_password", refusal)
         return cleaned
 
 

@@ -29,7 +29,7 @@ class Difference(Schema):
 class AuditEntry(Schema):
     id: int
     at: datetime
-    who: str = Field(description="Empty for a command, a task or a sign-on.")
+    who: str = Field(description="A user, or the shell's for a command. Empty for a task or a sign-on.")
     way: str = Field(description="page, admin site, API, sign-on, file, command or task.")
     action: str = Field(description="created, changed or deleted.")
     kind: str

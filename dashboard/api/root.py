@@ -15,7 +15,18 @@ from ninja.openapi.schema import OpenAPISchema
 from ninja.operation import Operation
 
 from clusters.errors import InputError
-from dashboard.api import agents, audit, findings, fleet, history, pools, previews, reports, schemas
+from dashboard.api import (
+    agents,
+    audit,
+    configuration,
+    findings,
+    fleet,
+    history,
+    pools,
+    previews,
+    reports,
+    schemas,
+)
 from dashboard.api.auth import CHALLENGE, NEEDS_TOKEN, Token
 
 
@@ -43,7 +54,7 @@ api = Api(
     auth=Token(),
     openapi_url=None,
 )
-for module in (fleet, agents, findings, history, pools, previews, reports, audit):
+for module in (fleet, agents, findings, history, pools, previews, reports, audit, configuration):
     api.add_router("", module.router)
 
 

@@ -26,7 +26,7 @@ class Difference(NamedTuple):
 
 
 def who(entry: LogEntry) -> str:
-    """Empty for a command, a task or a sign-on, where nobody is logged in."""
+    """Empty for a task or a sign-on, where nobody is logged in."""
     return str((entry.additional_data or {}).get("who", ""))
 
 

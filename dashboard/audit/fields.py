@@ -10,6 +10,7 @@ _SETTINGS = {
     "auth.User": (),
     "clusters.Cluster": ("source", "server", "ca_fingerprint"),
     "clusters.Grant": (),
+    "clusters.PushToken": ("hint", "revoked_at"),
     "clusters.Requirement": (),
     "clusters.Silence": (),
     "clusters.Waiver": (),

@@ -1,5 +1,6 @@
 """django-auditlog records each change of a setting. This adds who made it and how, and hides secrets."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,6 +14,7 @@ from django.db.models import Model
 from django.db.models.signals import pre_save
 from django.http import HttpRequest, HttpResponse
 
+from clusters.analysis.wording import printable
 from dashboard.accounts.throttling import client_address
 from dashboard.audit.fields import audited_fields, audited_models, is_secret
 
@@ -76,8 +78,14 @@ def _sign(instance: LogEntry, **kwargs: Any) -> None:
     if request:
         instance.remote_addr = client_address(request) or None
     # By name, so that the entry outlives the account.
-    who = request.user.get_username() if request else ""
+    who = request.user.get_username() if request else _shell_user()
     instance.additional_data = {"who": who, "way": _way.get() or _way_of(request)}
+
+
+def _shell_user() -> str:
+    """Who ran the command, as far as the environment says."""
+    name = os.environ.get("SUDO_USER") or os.environ.get("USER")
+    return f"{printable(name)} (shell)" if name and not current_task else ""
 
 
 def _way_of(request: HttpRequest | None) -> str:

@@ -117,3 +117,33 @@ def test_healthz_needs_no_login_known_host_or_database(client, django_assert_num
     with django_assert_num_queries(0):
         assert client.get("/healthz", headers={"Host": "pod-address"}).text == "ok\n"
     assert client.get("/login/", headers={"Host": "pod-address"}).status_code == 400
+
+
+@pytest.mark.parametrize(("ana", "other"), [("127.0.0.7", "127.0.0.8"), ("[fd00::7]", "[fd00::8]")])
+def test_a_forwarded_address_may_have_a_port(log_in, settings, ana, other):
+    settings.BEHIND_TLS_PROXY = True
+    for port in range(50000, 50005):
+        log_in("wrong", headers={"X-Forwarded-For": f"{ana}:{port}"})
+    assert log_in(PASSWORD, headers={"X-Forwarded-For": ana.strip("[]")}).status_code == 429
+    assert log_in(PASSWORD, headers={"X-Forwarded-For": f"{other}:50000"}).status_code == 302
+
+
+def test_an_admins_reset_lifts_a_lock_out(log_in, admin_client):
+    for _ in range(5):
+        log_in("wrong")
+    assert log_in(PASSWORD).status_code == 429
+    reset = {"usable_password": "true", "password1": f"{PASSWORD}2", "password2": f"{PASSWORD}2"}
+    admin_client.post(f"/admin/auth/user/{User.objects.get(username='ana').pk}/password/", reset)
+    assert log_in(f"{PASSWORD}2").status_code == 302
+
+
+def test_the_last_admin_with_a_password_keeps_it(admin_client, admin_user):
+    address, turn_off = (
+        f"/admin/auth/user/{admin_user.pk}/password/",
+        {"usable_password": "false", "unset-password": "1"},
+    )
+    assert 'href="/password/"' in admin_client.get("/").text
+    User.objects.create_superuser("signs-on")
+    assert "could shut everyone out" in admin_client.post(address, turn_off).text
+    User.objects.create_superuser("second", password=PASSWORD)
+    assert admin_client.post(address, turn_off).status_code == 302

@@ -1,15 +1,19 @@
 """Single sign-on against oidc-provider-mock, an OpenID Connect provider that runs on loopback."""
 
+import time
 from urllib.parse import parse_qs, urlsplit
 
+import jwt
 import pytest
 import requests
 from django.contrib.auth import get_user
 from django.contrib.auth.models import User
 from oidc_provider_mock import run_server_in_thread
 
+from clusters.models import Cluster, Grant
 from dashboard.accounts.oidc import Backend
 from dashboard.roles import Role, role_of
+from tests.security.two_teams import labelled_cluster
 from tests.tools import free_port
 
 pytestmark = pytest.mark.django_db
@@ -139,3 +143,42 @@ def test_local_login_works_while_the_provider_is_down(client, sign_on, settings)
 def test_it_is_off_until_it_is_set_up(client):
     assert "single sign-on" not in client.get("/login/").text
     assert client.get("/oidc/login/").status_code == 404
+
+
+def test_a_grant_lets_a_group_in_to_its_clusters_alone(client, sign_on):
+    web, _ = labelled_cluster("web", "web"), labelled_cluster("data", "data")
+    Grant.objects.create(group="web-team", role=Role.OPERATOR, cluster_selector="team=web")
+    sign_on(groups=["web-team"])
+    assert role_of(get_user(client)) is None
+    assert list(Cluster.objects.visible_to(get_user(client), Role.OPERATOR)) == [web]
+    assert "not in a group" in sign_on(groups=["sales"]).text
+    assert not Cluster.objects.visible_to(User.objects.get()).exists()
+
+
+@pytest.mark.parametrize(("ahead", "is_let_in"), [(5, True), (600, False)])
+def test_the_providers_clock_may_be_a_little_ahead(client, sign_on, monkeypatch, ahead, is_let_in):
+    class Behind(jwt.api_jwt.datetime):
+        @classmethod
+        def now(cls, tz):
+            return cls.fromtimestamp(time.time() - ahead, tz)
+
+    monkeypatch.setattr(jwt.api_jwt, "datetime", Behind)
+    sign_on(groups=["staff"])
+    assert get_user(client).is_authenticated == is_let_in
+
+
+@pytest.mark.parametrize("way", ["client_secret_basic", "client_secret_post"])
+def test_the_client_authenticates_in_the_way_that_is_set(client, sign_on, settings, monkeypatch, way):
+    settings.OIDC_CLIENT_AUTH = way
+    sent, send = {}, requests.Session.send
+
+    def noting(session, request, **options):
+        if "grant_type" in str(request.body):
+            sent.update(client_secret_basic="Authorization" in request.headers)
+            sent.update(client_secret_post="client_secret" in request.body)
+        return send(session, request, **options)
+
+    monkeypatch.setattr(requests.Session, "send", noting)
+    sign_on(groups=["staff"])
+    assert [each for each in sent if sent[each]] == [way]
+    assert get_user(client).is_authenticated

@@ -16,9 +16,14 @@ class Command(EverynodeCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("names", nargs="*", metavar="CLUSTER", help="Default: all but imported dumps.")
+        parser.add_argument(
+            "--selector", default="", help="Only clusters with these labels, as for kubectl -l."
+        )
 
-    def handle(self, *args: Any, names: list[str], **options: Any) -> None:
+    def handle(self, *args: Any, names: list[str], selector: str = "", **options: Any) -> None:
         clusters = [Cluster.objects.named(name) for name in names] or list(Cluster.objects.polled())
+        if selector:
+            clusters = list(Cluster.objects.filter(pk__in=[each.pk for each in clusters]).selected(selector))
         if not clusters:
             self.stderr.write("No cluster is connected. Add one with import_kubeconfig.")
         failures = []

@@ -1,0 +1,1 @@
+"""Settings as a YAML file: `everynode apply` and `everynode export`."""
