@@ -1,6 +1,7 @@
 """Adds clusters, from kubeconfigs and from dumps, and opens connections to them."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -13,13 +14,14 @@ from clusters.analysis.wording import count
 from clusters.errors import ClusterError, InputError
 from clusters.kube.api import KubeApi
 from clusters.kube.bounds import as_name
-from clusters.kube.connection import Connection, in_cluster
+from clusters.kube.connection import Connection, TokenIssuer, in_cluster
 from clusters.kube.dump import Note, read_dump
 from clusters.kube.files import Upload
 from clusters.kube.kubeconfig import refreshed
-from clusters.models import Cluster
+from clusters.models import Cluster, PoolLink
+from clusters.pools.tokens import provider_of, signed_in
 from clusters.recording.recorder import record
-from clusters.secrets import seal, unseal
+from clusters.secrets import LostKeyError, seal, unseal
 
 NAME_LIMIT = 253
 # For everything done with one open connection, such as a whole poll.
@@ -40,8 +42,32 @@ def open_api(cluster: Cluster, seconds: float = CONNECTION_SECONDS) -> KubeApi:
         raise ClusterError("dump", f"{cluster.name} is an imported dump, which has no API server to reach.")
     if cluster.source == Cluster.Source.IN_CLUSTER:
         return KubeApi(in_cluster(), seconds)
-    stored = msgspec.json.decode(unseal(cluster.sealed_connection), type=Connection)
+    stored = _stored_connection(cluster)
+    if issuer := stored.identity.issuer:
+        if (link := _link_of(cluster, issuer)) is None:
+            cloud = provider_of(issuer).title
+            raise ClusterError(
+                "credentials", f"It signs in through its link to {cloud}, which is gone. Link it again."
+            )
+        return KubeApi(signed_in(stored, link.resource_id, link.sign_in()), seconds)
     return KubeApi(refreshed(stored), seconds)
+
+
+def signs_in_through(link: PoolLink) -> bool:
+    """Whether the link's credentials give its cluster's token too."""
+    with suppress(LostKeyError):
+        if link.cluster.source == Cluster.Source.UPLOAD:
+            issuer = _stored_connection(link.cluster).identity.issuer
+            return issuer is not None and issuer.provider == link.provider.key
+    return False
+
+
+def _stored_connection(cluster: Cluster) -> Connection:
+    return msgspec.json.decode(unseal(cluster.sealed_connection), type=Connection)
+
+
+def _link_of(cluster: Cluster, issuer: TokenIssuer) -> PoolLink | None:
+    return next((link for link in cluster.pool_links.all() if link.provider.key == issuer.provider), None)
 
 
 @transaction.atomic

@@ -43,13 +43,6 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
-  # Pools that are objects, where the cluster has them. Without these, pools are known only from their nodes.
-  - apiGroups: [karpenter.sh]
-    resources: [nodepools]
-    verbs: [list]
-  - apiGroups: [cluster.x-k8s.io]
-    resources: [machinedeployments, machinepools, machinesets]
-    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -40,6 +40,15 @@ class Plugin(Secret, frozen=True, rename="camel"):
     interactive_mode: str = ""
 
 
+class TokenIssuer(Secret, frozen=True):
+    """The provider that makes a cluster's token in-process, in the place of an upload's plug-in."""
+
+    provider: str
+    # What the kubeconfig suggests for the link through which it signs in.
+    resource_id: str = ""
+    role: str = ""
+
+
 class Identity(Secret, frozen=True):
     """Files are named, not copied, so that what is rotated in them is picked up."""
 
@@ -53,6 +62,9 @@ class Identity(Secret, frozen=True):
     password: str = ""
     plugin: Plugin | None = None
     impersonation: tuple[tuple[str, str], ...] = ()
+    issuer: TokenIssuer | None = None
+    # With an issuer, while the connection is in use: a function that gives a token. It is never stored.
+    token_source: Any = None
 
 
 class Connection(Secret, frozen=True):

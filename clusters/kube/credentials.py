@@ -25,6 +25,8 @@ def credentials_for(connection: Connection, seconds: float, renew: bool = False)
     token = read_credential_file(who.token_file).decode("latin-1") if who.token_file else who.token
     certificate = read_credential_file(who.certificate_file) if who.certificate_file else who.certificate
     key = read_credential_file(who.key_file) if who.key_file else who.key
+    if who.token_source:
+        token = who.token_source()
     if who.plugin and not (token or certificate or who.username):
         issued = plugin_credential(connection, who.plugin, seconds, renew)
         token = issued.token

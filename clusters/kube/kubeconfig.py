@@ -3,7 +3,7 @@
 import base64
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -15,7 +15,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from clusters.errors import ClusterError, InputError
-from clusters.kube.connection import Connection, Identity, Plugin, Secret, read_credential_file
+from clusters.kube.connection import Connection, Identity, Plugin, Secret, TokenIssuer, read_credential_file
 from clusters.kube.credentials import tls_context
 from clusters.kube.files import MEGABYTE, UnreadableError, Upload, read_documents
 
@@ -75,6 +75,10 @@ class _Context(_Entry, frozen=True):
     user: str = ""
 
 
+# Given a plug-in, and the names of its cluster and context.
+IssuerFinder = Callable[[Plugin, Sequence[str]], TokenIssuer | None]
+
+
 class Kubeconfig:
     """One or more files, merged: the first to use a name wins."""
 
@@ -110,12 +114,13 @@ class Kubeconfig:
             raise _refusal(f"{self._label} has no contexts: it is cut off, or is not a kubeconfig")
         return self
 
-    def connection(self, context: str) -> Connection:
+    def connection(self, context: str, issuer_for: IssuerFinder | None = None) -> Connection:
+        """An upload's plug-in is never run. It is refused, unless `issuer_for` finds a stand-in."""
         if context not in self._entries["contexts"]:
             known = ", ".join(self.contexts[:20])
             raise InputError(f"{self._label} has no context “{context}”. It has: {known}.")
         try:
-            return self._connection(context)
+            return self._connection(context, issuer_for)
         except UnreadableError as error:
             raise _refusal(f"In {self._label}, the context “{context}” {error}") from None
         except ClusterError as error:
@@ -148,10 +153,21 @@ class Kubeconfig:
         except (UnicodeError, RecursionError):
             raise UnreadableError(f"needs {what}, which is not valid text") from None
 
-    def _connection(self, name: str) -> Connection:
+    def _identity_of(self, name: str, context: _Context, issuer_for: IssuerFinder | None) -> Identity:
+        user, folder = self._entry("users", context.user, _User)
+        if (
+            folder is None
+            and user.exec
+            and issuer_for
+            and (issuer := issuer_for(user.exec, (context.cluster, name)))
+        ):
+            return Identity(issuer=issuer, impersonation=_impersonation(user))
+        return _identity(user, folder)
+
+    def _connection(self, name: str, issuer_for: IssuerFinder | None) -> Connection:
         context, _ = self._entry("contexts", name, _Context)
         cluster, folder = self._entry("clusters", context.cluster, _Cluster)
-        identity = _identity(*self._entry("users", context.user, _User)) if context.user else Identity()
+        identity = self._identity_of(name, context, issuer_for) if context.user else Identity()
         authority = _decoded(cluster.certificate_authority_data, "certificate-authority-data")
         if cluster.certificate_authority and not authority:
             authority = read_credential_file(_path(cluster.certificate_authority, folder))

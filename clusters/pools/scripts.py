@@ -12,7 +12,8 @@ from clusters.kube.observation import Value
 from clusters.kube.wire import Json
 
 _MOVED = "It has changed since this was proposed. Propose it again."
-_PLAIN_KEY = re.compile(r"[a-z_][a-z0-9_]*")
+_REPLACE_RULE = "Set these arguments, and keep the others. A repeated block is given in full."
+_PLAIN_KEY = re.compile(r"[a-z_][A-Za-z0-9_]*")
 
 
 class Export(Value, frozen=True):
@@ -74,12 +75,14 @@ class Blocks(list[Mapping[str, object]]):
     """Terraform blocks of one name, as opposed to an argument whose value is a list."""
 
 
-def terraform_export(resource_type: str, name: str, arguments: Mapping[str, object] | None) -> Export:
+def terraform_export(
+    resource_type: str, name: str, arguments: Mapping[str, object] | None, rule: str = _REPLACE_RULE
+) -> Export:
     """With no `arguments`, the resource is to be removed."""
     resource = f"the {resource_type} for {json.dumps(name)}"
     if arguments is None:
         return Export("terraform", f"# Remove {resource}.\n")
-    lines = [f"# In {resource}. Each argument, or set of blocks, replaces the one there."]
+    lines = [f"# In {resource}. {rule}"]
     return Export("terraform", "\n".join([*lines, *_body(arguments)]) + "\n")
 
 

@@ -1,4 +1,5 @@
 import io
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -10,8 +11,11 @@ from clusters.kube.access import Access
 from clusters.kube.connection import Connection
 from clusters.kube.files import MEGABYTE, Upload
 from clusters.kube.kubeconfig import Kubeconfig, read_uploaded
-from clusters.models import Cluster
+from clusters.models import Cluster, PoolLink
+from clusters.pools.tokens import issuer_for, provider_of, signed_in
+from dashboard.forms.pool_link import LinkForm, link_through
 from dashboard.forms.posting import as_form_error
+from dashboard.forms.widgets import SecretTextarea
 
 CONTEXT_LIMIT = 200
 # Django refuses a larger form outright, with no message.
@@ -28,13 +32,6 @@ class Offer(msgspec.Struct):
 
 def as_upload(file: Any) -> Upload:
     return Upload(file.name, file.file, file.size)
-
-
-class SecretTextarea(forms.Textarea):
-    """Comes back empty after an error, as a password field does."""
-
-    def format_value(self, value: object) -> None:
-        return None
 
 
 class KubeconfigForm(forms.Form):
@@ -71,7 +68,7 @@ class KubeconfigForm(forms.Form):
 
 def _offer(kubeconfig: Kubeconfig, context: str) -> Offer:
     try:
-        return Offer(context, kubeconfig.connection(context))
+        return Offer(context, kubeconfig.connection(context, issuer_for))
     except InputError as error:
         return Offer(context, refusal=str(error))
 
@@ -90,9 +87,36 @@ class ContextForm(forms.Form):
         self.name_is_taken = False
         self.access: Access | None = None
 
+    @cached_property
+    def link_form(self) -> LinkForm | None:
+        """For a context whose plug-in Everynode stands in for: the cloud credentials that it needs."""
+        issuer = self.connection.identity.issuer
+        if issuer is None or (linking := provider_of(issuer).linking) is None:
+            return None
+        known = Cluster.objects.filter(name=self["name"].value()).first()
+        link = link_through(linking, known) if known and not differs(known, self.connection) else None
+        data = self.data if self.is_bound and self["chosen"].value() else None
+        link = link or PoolLink(resource_id=issuer.resource_id, role=issuer.role)
+        return LinkForm(linking, link, data, prefix=f"{self.prefix}-link")  # type: ignore[arg-type]
+
+    def signed_in_connection(self) -> Connection:
+        if self.link_form is None:
+            return self.connection
+        link = self.link_form.filled_link()
+        return signed_in(self.connection, link.resource_id, link.sign_in())
+
+    def save_link(self, cluster: Cluster) -> None:
+        if form := self.link_form:
+            if form.link.pk is None and (outdated := link_through(form.linking, cluster)):
+                outdated.delete()
+            form.link.cluster = cluster
+            form.save()
+
     def clean(self) -> None:
         if self.errors or not self.cleaned_data["chosen"]:
             return
+        if self.link_form and not self.link_form.is_valid():
+            self.add_error(None, "Correct the cloud credentials.")
         try:
             known = Cluster.objects.filter(name=check_name(self.cleaned_data["name"])).first()
         except InputError as error:

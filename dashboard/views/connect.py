@@ -66,6 +66,7 @@ def use_service_account(request: HttpRequest) -> HttpResponse:
 
 
 @requires(Role.ADMIN)
+@sensitive_post_parameters()
 def choose(request: HttpRequest, draft_id: UUID) -> HttpResponse:
     if (draft := _load_draft(request, draft_id)) is None:
         messages.info(request, "That kubeconfig is no longer held. To connect more clusters, give it again.")
@@ -81,7 +82,7 @@ def choose(request: HttpRequest, draft_id: UUID) -> HttpResponse:
             doubtful = data.get("action") != "force" and not _passes_test(chosen)
             if data.get("action") != "test" and not doubtful:
                 return _save(request, chosen, draft.source)
-        except InputError as error:
+        except (InputError, LostKeyError) as error:
             problem = str(error)
     refused = [offer for offer in draft.offers if offer.refusal]
     context = {
@@ -111,7 +112,7 @@ def _check_choice(chosen: list[ContextForm], renewed: Cluster | None) -> None:
 
 
 def _passes_test(chosen: list[ContextForm]) -> bool:
-    results = check_access([KubeApi(form.connection) for form in chosen])
+    results = check_access([KubeApi(form.signed_in_connection()) for form in chosen])
     for form, access in zip(chosen, results, strict=True):
         form.access = access
     return all(access.is_complete for access in results)
@@ -123,6 +124,8 @@ def _save(request: HttpRequest, chosen: list[ContextForm], source: str) -> HttpR
             connect(form.cleaned_data["name"], form.connection, source, form.cleaned_data["replace"])
             for form in chosen
         ]
+        for form, (cluster, _) in zip(chosen, saved, strict=True):
+            form.save_link(cluster)
     del request.session[_SESSION_KEY]
     if len(saved) > 1:
         messages.success(request, f"Connected {len(saved)} clusters.")

@@ -6,6 +6,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.debug import sensitive_post_parameters
 
+from clusters.connecting import signs_in_through
 from clusters.models import Cluster, PoolLink
 from clusters.pools.providers import LINKINGS
 from clusters.recording.recorder import rejudge
@@ -24,7 +25,7 @@ def pool_link(request: HttpRequest, cluster_pk: int, slug: str) -> HttpResponse:
     form = LinkForm(linking, link, posted(request))
     if "unlink" in request.POST:
         if link.pk and request.POST["unlink"] != "confirmed":
-            return render(request, "pools/unlink.html", context)
+            return render(request, "pools/unlink.html", context | {"gives_token": signs_in_through(link)})
         PoolLink.objects.filter(pk=link.pk).delete()
         messages.success(request, "Unlinked. Those pools are now known only from their nodes.")
     elif form.is_valid():

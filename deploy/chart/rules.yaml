@@ -1,10 +1,12 @@
-# The rules of ../rbac-read.yaml and ../rbac-write.yaml, which Helm cannot read from here. A test compares them.
+# The rules of ../rbac-*.yaml, which Helm cannot read from here. A test compares them.
 read:
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [daemonsets, controllerrevisions], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events, namespaces], verbs: [list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
+# Granted with `read`.
+pools:
   - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machinepools, machinesets], verbs: [list]}
 write:

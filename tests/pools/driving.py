@@ -1,11 +1,15 @@
 """Takes a change through its steps in this process, as a worker's ticks would."""
 
+import shlex
+import subprocess
+
 from django.utils import timezone
 
-from clusters.changes import drafts, linking, worker, workflow
+from clusters.changes import drafts, linking, noticing, worker, workflow
 from clusters.models import AzureLink, Change
 from clusters.polling import poll
 from clusters.pools.syntax import parse_mark_edit
+from tests.tools import program
 
 
 def link(cluster, arm):
@@ -60,3 +64,38 @@ def settled(cluster, kube):
     kube.settle()
     poll(cluster)
     cluster.refresh_from_db()
+
+
+def accepted(draft):
+    """Written, and taken as verified, which would need real nodes."""
+    change = written(queue(draft))
+    assert change.status == "verifying", change.result
+    Change.objects.filter(pk=change.pk).update(status="succeeded")
+    return Change.objects.get(pk=change.pk)
+
+
+def exported(draft):
+    """By format."""
+    return {each["format"]: each["text"] for each in workflow.propose(draft, "first").exports}
+
+
+def noticed(change):
+    """As the next tick would leave it."""
+    Change.objects.update(next_step_at=timezone.now())
+    for cluster_id in noticing.due_clusters():
+        noticing.notice(cluster_id)
+    return Change.objects.get(pk=change.pk)
+
+
+def run_script(script, **programs):
+    """Runs it in a POSIX shell, with each named program replaced by the given words."""
+    functions = "".join(f'{name}() {{ {shlex.join(words)} "$@"; }}\n' for name, words in programs.items())
+    return subprocess.run(["sh", "-ec", functions + script], capture_output=True, text=True)
+
+
+def kubectl_of(plane):
+    return [
+        program("kubectl"),
+        f"--kubeconfig={plane.kubeconfig_path}",
+        f"--cache-dir={plane.folder / 'cache'}",
+    ]

@@ -40,3 +40,31 @@ def writable(live_cluster):
     live_cluster.allow_changes = True
     live_cluster.save()
     return live_cluster
+
+
+@pytest.fixture
+def aws(no_way_out, monkeypatch, tmp_path):
+    """Has the EKS cluster `prod`, with no node groups."""
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+        monkeypatch.setenv(name, str(tmp_path / "absent"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    # Imported here, since moto takes seconds to load.
+    from clusters.pools.providers.eks import credentials as eks_credentials
+    from tests.pools.aws import NODE_ROLE, Aws
+
+    eks_credentials._credentials.cache_clear()
+    cloud = Aws()
+    monkeypatch.setenv("AWS_ENDPOINT_URL", cloud.url)
+    with serving(cloud.server):
+        cloud.client.create_cluster(name="prod", roleArn=NODE_ROLE, resourcesVpcConfig={})
+        yield cloud
+
+
+@pytest.fixture
+def gcp(no_way_out, monkeypatch):
+    from tests.pools.gcp import Gcp
+
+    with serving(Gcp()) as server:
+        monkeypatch.setattr("clusters.pools.providers.gke.client.ENDPOINT", server.url)
+        monkeypatch.setattr("clusters.pools.providers.gke.credentials.IAM_ENDPOINT", server.url)
+        yield server

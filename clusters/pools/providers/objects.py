@@ -20,6 +20,7 @@ from clusters.pools.spec import PoolSpec
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 _ATTEMPTS = 8
+_MERGE_RULE = "Set these keys, remove any that is null, and keep the others."
 
 
 class Metadata(Wire, frozen=True):
@@ -82,7 +83,12 @@ class ObjectProvider(Provider):
         return [
             Export("kubectl", script([command])),
             patch_export(subject, operations),
-            terraform_export("kubernetes_manifest", edit.name, _manifest_arguments(edit.raw, merge)),
+            terraform_export(
+                "kubernetes_manifest",
+                edit.name,
+                {"manifest": _manifest_arguments(edit.raw, merge)},
+                _MERGE_RULE,
+            ),
         ]
 
 
@@ -90,21 +96,17 @@ def _kind_of(raw: Json) -> PoolKind:
     return next(kind for kind in POOL_KINDS if kind.kind == raw["kind"])
 
 
-def _manifest_arguments(raw: Json, merge: Json, path: str = "manifest") -> Json:
-    """Each edited value by its path. A map of labels or annotations is given whole."""
-    arguments: Json = {}
+def _manifest_arguments(raw: Json, merge: Json) -> Json:
+    """The edited part of the manifest. A map of labels or limits is given whole."""
+    edited: Json = {}
     for key, wanted in merge.items():
         found = raw.get(key)
-        if not isinstance(wanted, dict):
-            arguments[f"{path}.{key}"] = wanted
-        elif key in ("labels", "limits"):
+        if key in ("labels", "limits"):
             merged = (found or {}) | wanted
-            arguments[f"{path}.{key}"] = {name: value for name, value in merged.items() if value is not None}
-        elif key == "annotations":
-            arguments |= {f"{path}.{key}[{json.dumps(name)}]": value for name, value in wanted.items()}
+            edited[key] = {name: value for name, value in merged.items() if value is not None}
         else:
-            arguments |= _manifest_arguments(found or {}, wanted, f"{path}.{key}")
-    return arguments
+            edited[key] = _manifest_arguments(found or {}, wanted) if isinstance(wanted, dict) else wanted
+    return edited
 
 
 def value_at(document: Json, path: Sequence[str]) -> list[Json] | None:

@@ -4,8 +4,10 @@ metadata:
   name: {{ include "everynode.name" . }}
   labels: {{- include "everynode.labels" . | nindent 4 }}
   annotations: {{ toJson .Values.serviceAccount.annotations }}
-{{- range $access, $rules := .Files.Get "rules.yaml" | fromYaml }}
+{{- $all := .Files.Get "rules.yaml" | fromYaml }}
+{{- range $access, $rules := $all }}
 {{- if get $.Values.rbac $access }}
+{{- if eq $access "read" }}{{ $rules = concat $rules $all.pools }}{{ end }}
 {{- /* These are cluster-wide, and two namespaces may each hold a release of one name. */}}
 {{- $name := printf "%s-%s-%s" (include "everynode.name" $) $.Release.Namespace $access }}
 ---
