@@ -31,10 +31,11 @@ def arrival_of(provider: Provider, before: PoolSpec, after: PoolSpec, members: S
         # Labels that follow from the machine arrive with the new one.
         own = MarkEdit.between(provider.declared(before), provider.declared(after))
         return Arrival(
-            REPLACEMENT, describe_replacement(replacement), provider.in_place(own, before), replacement
+            REPLACEMENT, describe_replacement(replacement), provider.in_place(own, before, after), replacement
         )
-    in_place = provider.in_place(whole, before)
-    if whole == MarkEdit():
+    in_place = provider.in_place(whole, before, after)
+    # A replacement of no nodes is an edit of the machine that the platform does not roll out.
+    if whole == MarkEdit() and replacement is None:
         return Arrival()
     if not members:
         return Arrival(NEW_NODES_ONLY, "The pool has no nodes, so the edit arrives on new nodes only.")

@@ -36,6 +36,8 @@ def with_pool_edit(after: After, edit: PoolEdit, provider: Provider | None = Non
     if edit.after:
         cautions += _new_node_cautions(edit, edit.after, made, daemonsets, arrival)
         cautions += provider.cautions(edit.before, edit.after)
+    if provider.manages_pools:
+        cautions += _owners_of_the_lost(daemonsets, was, made)
     pool = NewNodes(edit.name, was, made, _growth(edit), tuple(names), provider.manages_pools)
     after = replace(
         after, new_nodes=(*after.new_nodes, pool), replaced_nodes=after.replaced_nodes | set(edit.replaced)
@@ -160,6 +162,16 @@ def _new_node_cautions(
             yield f"For lack of a toleration, {listing(kept_off)} will not run on this pool's nodes."
     if crowding := crowding_caution(arrival, wanted):
         yield crowding
+
+
+def _owners_of_the_lost(
+    daemonsets: Sequence[DaemonSet], was: Sequence[Node], made: Sequence[Node]
+) -> Iterator[str]:
+    """A toleration that is added in the cluster would be undone."""
+    for daemonset in _placed_on_any(daemonsets, was) if was else daemonsets:
+        if daemonset.managed_by and any(place(daemonset.scheduling, node).taints for node in made):
+            source = f" ({daemonset.managed_from})" if daemonset.managed_from else ""
+            yield f"{daemonset.subject} is managed by {daemonset.managed_by}{source}: add its toleration there."
 
 
 def _placed_on_any(daemonsets: Sequence[DaemonSet], nodes: Sequence[Node]) -> list[DaemonSet]:

@@ -138,3 +138,20 @@ def test_a_runtime_class_is_given_a_toleration(tab, cluster):
     assert reviewed(page).after == (Toleration("sku", "Equal", "gpu", "NoExecute", 60),)
     page.get_by_role("link", name="sandbox", exact=True).click()
     expect(page.get_by_role("heading", name="RuntimeClasses")).to_be_visible()
+
+
+def test_going_back_from_a_proposal_keeps_what_was_typed(tab, story, arm):
+    arm.add("pool-0", nodeLabels={"old": "1"})
+    link(story, arm)
+    page = tab.open(f"/clusters/{story.pk}/pools/pool-0/edit/")
+    page.get_by_role("button", name="Remove label 1").click()
+    expect(page.get_by_label("Key of label")).to_have_count(0)
+    page.get_by_label("Taints to add").fill("team=web:NoSchedule")
+    page.get_by_label("Count", exact=True).fill("7")
+    page.get_by_label("Reason, for the audit log").fill("More room")
+    proposed = reviewed(page)
+
+    page.go_back()
+    expect(page.locator("#preview")).to_contain_text("team=web:NoSchedule")
+    expect(page.get_by_label("Reason, for the audit log")).to_have_value("More room")
+    assert reviewed(page) == proposed

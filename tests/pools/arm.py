@@ -47,7 +47,7 @@ AKS = Api(
     frozenset(
         _SHARED
         | {"mode", "tags", "availabilityZones", "enableAutoScaling", "scaleSetPriority"}
-        | {"osDiskSizeGB", "upgradeSettings", "type"}
+        | {"osDiskSizeGB", "upgradeSettings", "type", "vnetSubnetID", "podSubnetID"}
     ),
 )
 ARC = Api(
@@ -91,6 +91,8 @@ class Behaviour:
     # AKS keeps a collection that a request leaves out. What the other two do is not known.
     keeps_omitted: bool = True
     wraps_errors: bool = True
+    # Operations belong to the subscription, so a role that is scoped to the cluster may not read them.
+    hides_operations: bool = False
     # Each is given the method and may raise a RefusalError. It is dropped once it has.
     faults: list = field(default_factory=list)
     # Called once a write has taken effect, and before it is answered.
@@ -139,7 +141,10 @@ class Arm(ThreadingHTTPServer):
         url = urlsplit(target)
         query = dict(parse_qsl(url.query))
         if found := re.fullmatch(r"/operations/\*(\w+)/(status|result)", url.path):
-            return self._poll(*found.groups())
+            answer = self._poll(*found.groups())
+            if self.behaviour.hides_operations:
+                raise RefusalError(403, "AuthorizationFailed", "The client may not read operations.")
+            return answer
         if query.get("api-version") != self.api.version:
             raise RefusalError(400, "InvalidApiVersionParameter", "The api-version is not valid.")
         found = re.fullmatch(rf"{re.escape(self.api.collection)}(?:/([^/]+))?", url.path, re.IGNORECASE)

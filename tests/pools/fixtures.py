@@ -3,10 +3,15 @@ from urllib.parse import urlsplit
 
 import pytest
 from django.db import connection
+from django.utils import timezone
 
+from clusters.models import Cluster
 from clusters.pools.azure import credentials
+from clusters.recording.recorder import record
+from tests import builders as build
 from tests.kube.relays import serving
 from tests.pools.arm import AKS, Arm, FakeCredential
+from tests.pools.driving import link
 from tests.pools.isolation import isolated
 
 
@@ -66,5 +71,14 @@ def gcp(no_way_out, monkeypatch):
 
     with serving(Gcp()) as server:
         monkeypatch.setattr("clusters.pools.providers.gke.client.ENDPOINT", server.url)
-        monkeypatch.setattr("clusters.pools.providers.gke.credentials.IAM_ENDPOINT", server.url)
         yield server
+
+
+@pytest.fixture
+def linked(cluster, arm):
+    """Has the pool `general`, with two nodes."""
+    Cluster.objects.update(allow_changes=True)
+    record(cluster, build.observe(build.nodes(2), [build.daemonset("logs")], at=timezone.now()))
+    arm.add("general")
+    link(cluster, arm)
+    return Cluster.objects.get()

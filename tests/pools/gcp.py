@@ -34,7 +34,7 @@ class Gcp(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.token, self.failure, self.impersonated = "token-for-the-stand-in", "", []
+        self.token, self.failure = "token-for-the-stand-in", ""
         # `sizes` are for each zone, and `operations` hold the polls that are left.
         self.pools, self.sizes, self.operations, self.writes = {}, {}, {}, []
         self.refusals = {}
@@ -59,9 +59,6 @@ class Gcp(ThreadingHTTPServer):
             return {"access_token": self.token, "expires_in": 3600}
         if authorization != f"Bearer {self.token}":
             raise RefusalError(401, "UNAUTHENTICATED", "The request has no valid credentials.")
-        if found := re.search(r"serviceAccounts/(.+):generateAccessToken", path):
-            self.impersonated.append(found[1])
-            return {"accessToken": self.token, "expireTime": "2999-01-01T00:00:00Z"}
         if found := re.fullmatch(r"/v1/projects/shop/locations/us-east1/operations/(\w+)", path):
             return self._poll(found[1])
         found = re.fullmatch(rf"/v1/{CLUSTER}/nodePools(?:/([-\w]+))?(:\w+)?", path)

@@ -18,7 +18,7 @@ from clusters.pools.syntax import parse_mark_edit
 from clusters.recording.recorder import record
 from tests import builders as build
 from tests.pools.arm import AKS, ARC, HYBRID, SPOT_KEY
-from tests.pools.driving import finished, link, pool_draft, queue, refreshed, settled, step, written
+from tests.pools.driving import accepted, finished, link, pool_draft, queue, refreshed, settled, step, written
 
 every_api = pytest.mark.parametrize("arm", [AKS, ARC, HYBRID], indirect=True, ids=["aks", "arc", "hybrid"])
 SPOT_TAINT = f"{SPOT_KEY}=spot:NoSchedule"
@@ -30,27 +30,9 @@ def observe(cluster, nodes, on=None):
     record(cluster, build.observe(nodes, [build.daemonset("logs")], at=timezone.now(), on=on))
 
 
-@pytest.fixture
-def linked(cluster, arm):
-    """Has the pool `general`, with two nodes."""
-    Cluster.objects.update(allow_changes=True)
-    observe(cluster, build.nodes(2))
-    arm.add("general")
-    link(cluster, arm)
-    return Cluster.objects.get()
-
-
 def edit(cluster, fields=None, **marks):
     refreshed(cluster.azure_link)
     return written(queue(pool_draft(cluster, "general", fields, **marks)))
-
-
-def applied(draft):
-    """Takes it as verified, which needs real nodes."""
-    change = written(queue(draft))
-    assert change.status == "verifying", change.result
-    Change.objects.update(status="succeeded")
-    return Change.objects.get(pk=change.pk)
 
 
 @every_api
@@ -72,7 +54,7 @@ def test_it_creates_edits_scales_autoscales_and_deletes(linked, arm, keeps_omitt
     Change.objects.all().delete()
 
     def apply(draft):
-        applied(draft)
+        accepted(draft)
         return find_pool(linked, "batch").spec if "batch" in arm.pools else None
 
     fields = {"name": "batch", "vm_size": "Standard_D8s_v5", "count": 2, "tags": {"cost centre": "47"}}
@@ -108,18 +90,18 @@ def test_a_deletion_is_reverted_by_making_the_pool_again_and_that_by_deleting_it
     refreshed(linked.azure_link)
     was = find_pool(linked, "batch").spec
 
-    remaking = draft_revert(applied(drafts.draft_pool_deletion(linked, "batch")))
+    remaking = draft_revert(accepted(drafts.draft_pool_deletion(linked, "batch")))
     assert "subnet" in remaking.preview.cautions[0]
-    remade = applied(remaking)
+    remade = accepted(remaking)
     assert changed_fields(was, find_pool(linked, "batch").spec) == []
-    applied(draft_revert(remade))
+    accepted(draft_revert(remade))
     assert "batch" not in arm.pools
 
 
 def test_turning_the_autoscaler_off_is_reverted_without_setting_a_count(linked, arm):
     arm.add("general", **AUTOSCALED)
     refreshed(linked.azure_link)
-    applied(draft_revert(applied(pool_draft(linked, "general", {"autoscaling": False, "count": 4}))))
+    accepted(draft_revert(accepted(pool_draft(linked, "general", {"autoscaling": False, "count": 4}))))
     assert arm.properties("general").items() >= (AUTOSCALED | {"count": 4}).items()
 
 

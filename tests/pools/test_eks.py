@@ -7,7 +7,6 @@ import json
 import shlex
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-import hcl2
 import pytest
 from django.utils import timezone
 
@@ -126,7 +125,7 @@ def test_a_method_that_is_not_set_up_does_not_fall_back_on_the_environments_keys
 def test_the_exported_command_is_taken_by_eks_and_the_change_is_noticed(link, aws):
     draft = pool_draft(link.cluster, "web", add_taints=[TAINT], set_labels=["a=1"])
     exports = exported(draft)
-    assert hcl2.loads(exports["terraform"]).keys() >= {"labels", "taint"}
+    assert exports["terraform"].splitlines()[1:5] == ["labels = {", '  a = "1"', "}", "taint {"]
     words = shlex.split(exports["aws"])
     assert words[:3] == ["aws", "eks", "update-nodegroup-config"]
     aws.edit("web", labels={"addOrUpdateLabels": {"theirs": "1"}})
@@ -153,7 +152,8 @@ def test_a_cluster_token_is_a_request_to_sts_that_is_signed_for_this_cluster(aws
 
     # Signature Version 4, worked out here without botocore.
     headers = f"host:{url.netloc}\nx-k8s-aws-id:prod\n\nhost;x-k8s-aws-id"
-    request = f"GET\n/\n{urlencode(sorted(query.items()), quote_via=quote)}\n{headers}\n{hashlib.sha256().hexdigest()}"
+    ordered = urlencode(sorted(query.items()), quote_via=quote)
+    request = f"GET\n/\n{ordered}\n{headers}\n{hashlib.sha256().hexdigest()}"
     scope = query["X-Amz-Credential"].partition("/")[2]
     signed = (
         f"AWS4-HMAC-SHA256\n{query['X-Amz-Date']}\n{scope}\n{hashlib.sha256(request.encode()).hexdigest()}"

@@ -1,9 +1,10 @@
 """GKE node pools, against the stand-in."""
 
 import json
+import re
 
-import hcl2
 import pytest
+import responses
 from django.utils import timezone
 from google.cloud import container_v1 as gke
 from google.cloud.container_v1.services.cluster_manager.transports import ClusterManagerRestTransport
@@ -101,13 +102,18 @@ def test_it_waits_for_another_operation_and_reads_the_error_of_one_that_is_done(
 
 
 def test_it_can_impersonate_another_account(link, gcp):
-    PoolLink.objects.update(role="pools@shop.iam.gserviceaccount.com")
-    assert (refreshed(link).error, gcp.impersonated) == ("", ["pools@shop.iam.gserviceaccount.com"])
+    account = "pools@shop.iam.gserviceaccount.com"
+    PoolLink.objects.update(role=account)
+    # Google's library takes no other address for this service, so it is answered in-process.
+    with responses.RequestsMock(passthru_prefixes=(gcp.url,)) as iam:
+        issued = {"accessToken": gcp.token, "expireTime": "2999-01-01T00:00:00Z"}
+        iam.post(re.compile(f".*/serviceAccounts/{account}:generateAccessToken"), json=issued)
+        assert refreshed(link).error == ""
 
 
 def test_the_exported_commands_run_only_while_the_pool_is_unchanged(link, gcp):
     exports = exported(pool_draft(link.cluster, "web", add_taints=[TAINT]))
-    assert "node_config" in hcl2.loads(exports["terraform"])
+    assert exports["terraform"].splitlines()[1:4] == ["node_config {", "  taint {", '    key = "team"']
 
     def run(etag):
         gcloud = ["sh", "-c", f'if [ "$3" = describe ]; then echo {etag}; else echo "$@"; fi', "gcloud"]

@@ -2,7 +2,6 @@
 
 import json
 
-import hcl2
 import pytest
 import yaml
 
@@ -105,7 +104,7 @@ def test_neither_a_change_nor_its_export_overwrites_what_someone_else_added(prod
     poll(prod)
     draft = pool_draft(prod, "default", add_taints=[TAINT], set_labels=["example.com/a=1"])
     exports = exported(draft)
-    assert hcl2.loads(exports["terraform"])["manifest"]
+    assert '"example.com/a" = "1"' in exports["terraform"]
     kube.plane.patch(f"{NODE_POOLS}/default", yaml.safe_load(exports["yaml"]), "application/json-patch+json")
     poll(prod)
     change = step(noticed(workflow.propose(draft, "first")))

@@ -207,7 +207,7 @@ class Provider:
         """Whether the platform chooses this label for each new node even if the spec sets no limit on it."""
         return False
 
-    def in_place(self, edit: MarkEdit, before: PoolSpec) -> MarkEdit:
+    def in_place(self, edit: MarkEdit, before: PoolSpec, after: PoolSpec) -> MarkEdit:
         """The part of an edit that reaches the nodes that exist."""
         labels = MarkEdit() if self.labels_reach == Reach.NO else edit
         taints = MarkEdit() if self.taints_reach == Reach.NO else edit

@@ -249,10 +249,10 @@ class ClusterApi(ObjectProvider):
         from_spec = MarkEdit(remove_labels=tuple(_synced(current)), remove_taints=current.node_taints)
         return from_spec.applied_to(found)
 
-    def in_place(self, edit: MarkEdit, before: PoolSpec) -> MarkEdit:
+    def in_place(self, edit: MarkEdit, before: PoolSpec, after: PoolSpec) -> MarkEdit:
         if before.own.get("kind") == _MACHINE_POOL or "paused" in before.own:
             return MarkEdit()
-        initial = set(map(slot, _taints(before, "initial_taints")))
+        initial = {slot(taint) for spec in (before, after) for taint in _taints(spec, "initial_taints")}
         added = tuple(taint for taint in edit.add_taints if slot(taint) not in initial)
         removed = tuple(taint for taint in edit.remove_taints if slot(taint) not in initial)
         return MarkEdit(edit.set_labels, edit.remove_labels, added, removed)
@@ -264,7 +264,7 @@ class ClusterApi(ObjectProvider):
         if after.own.get("kind") == _MACHINE_POOL:
             return Replacement(names, remarks=("Its infrastructure provider decides whether, and how fast.",))
         if after.own.get("strategy") == "OnDelete":
-            return None
+            return Replacement(())
         surge = math.ceil(_share(after.own.get("max_surge", "1"), len(names)))
         unavailable = math.floor(_share(after.own.get("max_unavailable", "0"), len(names)))
         return Replacement(names, max(1, surge + unavailable))

@@ -16,7 +16,6 @@ from clusters.pools.providers.links import SignIn
 
 # With the second, a cluster's RBAC sees the account's email address rather than its number.
 SCOPES = ["https://www.googleapis.com/auth/cloud-platform", "https://www.googleapis.com/auth/userinfo.email"]
-IAM_ENDPOINT = "https://iamcredentials.googleapis.com"
 
 
 def access_token(sign_in: SignIn) -> str:
@@ -39,8 +38,7 @@ def _credentials(sign_in: SignIn) -> Any:
     own = _own_credentials(sign_in)
     if not sign_in.role:
         return own
-    endpoint = f"{IAM_ENDPOINT}/v1/projects/-/serviceAccounts/{sign_in.role}:generateAccessToken"
-    return impersonated_credentials.Credentials(own, sign_in.role, SCOPES, iam_endpoint_override=endpoint)
+    return impersonated_credentials.Credentials(own, sign_in.role, SCOPES)
 
 
 def _own_credentials(sign_in: SignIn) -> Any:
