@@ -171,7 +171,8 @@ def _owners_of_the_lost(
     for daemonset in _placed_on_any(daemonsets, was) if was else daemonsets:
         if daemonset.managed_by and any(place(daemonset.scheduling, node).taints for node in made):
             source = f" ({daemonset.managed_from})" if daemonset.managed_from else ""
-            yield f"{daemonset.subject} is managed by {daemonset.managed_by}{source}: add its toleration there."
+            owner = f"{daemonset.managed_by}{source}"
+            yield f"{daemonset.subject} is managed by {owner}: add its toleration there."
 
 
 def _placed_on_any(daemonsets: Sequence[DaemonSet], nodes: Sequence[Node]) -> list[DaemonSet]:

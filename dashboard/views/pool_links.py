@@ -9,7 +9,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 from clusters.connecting import signs_in_through
 from clusters.models import Cluster, PoolLink
 from clusters.pools.providers import LINKINGS
-from clusters.recording.recorder import rejudge
+from clusters.recording.rejudging import request_rejudge
 from dashboard.access import visible_or_404
 from dashboard.forms.pool_link import LinkForm, link_through
 from dashboard.forms.posting import posted
@@ -35,5 +35,5 @@ def pool_link(request: HttpRequest, cluster_pk: int, slug: str) -> HttpResponse:
         )
     else:
         return render(request, "pools/link.html", context | {"form": form})
-    rejudge(cluster)
+    request_rejudge([cluster])
     return redirect(reverse("pools", query={"cluster": cluster.pk}))

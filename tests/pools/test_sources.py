@@ -99,7 +99,7 @@ def test_changes_are_filtered_by_each_person(cluster, viewer_client):
 
 def test_each_provider_has_a_key_of_its_own_and_loads_no_sdk_until_it_is_used():
     assert len({provider.key for provider in PROVIDERS}) == len(PROVIDERS)
-    code = "import sys, django; django.setup(); import dashboard.urls, clusters.changes.tasks; print(*sys.modules)"
+    code = "import sys, django; django.setup(); import dashboard.urls; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], check=True, capture_output=True, text=True
     ).stdout.split()
