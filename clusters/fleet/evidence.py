@@ -88,7 +88,7 @@ def gather_evidence(name: str, since: datetime, until: datetime, user: Person | 
             outages[ledger.pk].append(Outage(int(cluster.observed_at.timestamp()), end, NO_POLL))
         own = tally(pages[ledger.pk], outages[ledger.pk], start, end)
         if own.terms or own.unseen:
-            is_removed = cluster is None or cluster.removed_at is not None
+            is_removed = cluster is None
             records.append(
                 ClusterRecord(ledger.cluster_name if is_removed else str(cluster), is_removed, own)
             )
@@ -123,7 +123,7 @@ def _sees_all(user: Person | None) -> bool:
 
 def _visible(ledgers: QuerySet[Ledger], user: Person | None) -> list[Ledger]:
     """A removed cluster is judged by the labels that it last had."""
-    wanted = ("name", "labels", "observed_at", "removed_at")
+    wanted = ("name", "labels", "observed_at")
     unwanted = [f"cluster__{each.name}" for each in Cluster._meta.fields if each.name not in ("id", *wanted)]
     rows = list(ledgers.select_related("cluster").defer("standing_packed", *unwanted))
     if user is None:

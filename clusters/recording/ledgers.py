@@ -35,7 +35,7 @@ def record_standings(
             ledgers.remove(ledger)
         elif (ledger := _open(cluster, agent, at)) is None:
             continue
-        _note(ledger, standing_of(agent, observation, verdicts, ledger.standing), at)
+        note(ledger, standing_of(agent, observation, verdicts, ledger.standing), at)
     for ledger in ledgers:
         _close(ledger, cluster, at)
 
@@ -69,10 +69,10 @@ def _open(cluster: Cluster, agent: RequiredAgent, at: datetime) -> Ledger | None
 def _close(ledger: Ledger, cluster: Cluster, at: datetime) -> None:
     if cluster.observed_at and not cluster.is_watched_until(at):
         ledger.outages.create(since=int(cluster.observed_at.timestamp()), until=int(at.timestamp()))
-    _note(ledger, Standing(), at)
+    note(ledger, Standing(), at)
 
 
-def _note(ledger: Ledger, standing: Standing, at: datetime) -> None:
+def note(ledger: Ledger, standing: Standing, at: datetime) -> None:
     if standing != ledger.standing:
         # A poll that began before a change of settings can be recorded after it.
         _append(ledger, standing, max(int(at.timestamp()), ledger.noted_at))

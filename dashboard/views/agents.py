@@ -17,9 +17,9 @@ from clusters.fleet.directory import Agent, Directory
 from clusters.fleet.gating import judge_version
 from clusters.fleet.overview import Overview, overviews
 from clusters.fleet.roster import roster
-from clusters.models import AgentInstall, BadPair, DaemonSet
-from clusters.recording.pairs import is_quick_to_review
-from clusters.recording.recorder import review_pairs
+from clusters.models import AgentInstall, BadPair, Cluster, DaemonSet
+from clusters.recording.pairs import is_quick_to_review, review_agents
+from clusters.recording.rejudging import request_rejudge
 from dashboard.access import visible_or_404
 from dashboard.audit.recording import note_change
 from dashboard.displays.rollout import PERIODS, colours, picture_of
@@ -181,4 +181,5 @@ def _back_to_agent(request: HttpRequest, row: BadPair) -> HttpResponse:
 
 def _review(*keys: str) -> None:
     """A worker does it for an agent that is in many clusters."""
-    review_pairs([key for key in keys if is_quick_to_review(key)])
+    outdated = review_agents([key for key in keys if is_quick_to_review(key)])
+    request_rejudge(Cluster.objects.filter(pk__in=outdated))

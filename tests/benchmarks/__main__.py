@@ -13,6 +13,7 @@ PARTS = (
     "push",
     "pages",
     "storage",
+    "agents",
     "fleet",
     "growth",
     "previews",

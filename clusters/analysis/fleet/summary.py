@@ -81,7 +81,9 @@ def summarise(
             main_image(verdict.daemonset).version if verdict.daemonset.images else UNKNOWN_VERSION,
             tuple(_versions(verdict, around)),
             is_seen=has_nodes_and_pods and bool(verdict.nodes or not observation.nodes),
-            cause=common_cause(verdict.causes[0]) if verdict.causes else CommonCause(),
+            cause=next(
+                (common_cause(each) for each in verdict.causes if not each.is_intermittent), CommonCause()
+            ),
         )
         for verdict in verdicts
     ]

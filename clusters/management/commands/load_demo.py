@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from clusters.connecting import describe_import, import_dump
+from clusters.demo_fleet import load_demo_fleet
 from clusters.management.base import EverynodeCommand
 from clusters.models import Cluster
 
@@ -15,7 +16,7 @@ WITH_HISTORY = "staging"
 
 
 class Command(EverynodeCommand):
-    help = "Imports the recorded clusters that `make demo` shows. Names that are in use are left alone."
+    help = "Loads the clusters that `make demo` shows. Names that are in use are left alone."
 
     def handle(self, *args: Any, **options: Any) -> None:
         taken = set(Cluster.objects.values_list("name", flat=True))
@@ -24,6 +25,8 @@ class Command(EverynodeCommand):
                 self._label(import_dump(name, [RECORDINGS / name, *_logs(name)]))
         if WITH_HISTORY not in taken:
             self._label(_import_history(WITH_HISTORY))
+        if made := load_demo_fleet():
+            self.stdout.write(f"{len(made)} made-up clusters are in the middle of a bad rollout of sensor.")
 
     def _label(self, cluster: Cluster) -> None:
         Cluster.objects.filter(pk=cluster.pk).update(is_recording=True)
