@@ -4,7 +4,8 @@ from typing import Any
 
 from django.contrib import admin
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Value
+from django.db.models.functions import Concat
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -57,27 +58,47 @@ class ClusterAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 class SnapshotAdmin(ReadOnlyAdmin):
     # Rows are added in order of time, and the key is indexed.
     ordering = ["-id"]
-    sortable_by = ()
     list_per_page = 25
 
 
 @admin.register(DaemonSetSnapshot)
 class DaemonSetSnapshotAdmin(SnapshotAdmin):
-    list_display = ["at", "cluster", "daemonset", "judged_health", "covered", "eligible", "down"]
+    list_display = ["at", "cluster", "agent", "judged_health", "covered", "eligible", "down"]
     list_filter = [filter_by("judged_health", Health), "at", "daemonset__cluster"]
     list_select_related = ["daemonset__cluster"]
     search_fields = ["daemonset__namespace", "daemonset__name", "summary", "revision_hash"]
 
+    @admin.display(ordering="daemonset__cluster__name")
     def cluster(self, snapshot: DaemonSetSnapshot) -> str:
         return snapshot.daemonset.cluster.name
+
+    @admin.display(
+        description="DaemonSet", ordering=Concat("daemonset__namespace", Value("/"), "daemonset__name")
+    )
+    def agent(self, snapshot: DaemonSetSnapshot) -> str:
+        return snapshot.daemonset.subject
 
 
 @admin.register(NodeSnapshot)
 class NodeSnapshotAdmin(SnapshotAdmin):
-    list_display = ["at", "cluster", "node", "pool", "ready", "kubelet_version", "kernel_version", "os_image"]
+    list_display = [
+        "at",
+        "cluster",
+        "node_name",
+        "pool",
+        "ready",
+        "kubelet_version",
+        "kernel_version",
+        "os_image",
+    ]
     list_filter = ["ready", "cordoned", "at", "node__cluster"]
     list_select_related = ["node__cluster"]
     search_fields = ["node__name", "pool", "kubelet_version", "kernel_version", "os_image", "boot_id"]
 
+    @admin.display(ordering="node__cluster__name")
     def cluster(self, snapshot: NodeSnapshot) -> str:
         return snapshot.node.cluster.name
+
+    @admin.display(description="Node", ordering="node__name")
+    def node_name(self, snapshot: NodeSnapshot) -> str:
+        return snapshot.node.name

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,22 +10,25 @@ import msgspec
 from django.db import transaction
 from django.utils import timezone
 
-from clusters.analysis.wording import count
+from clusters.analysis.vocabulary import Health
+from clusters.analysis.wording import agree, count
 from clusters.errors import ClusterError, InputError
 from clusters.kube.api import KubeApi
 from clusters.kube.bounds import as_name
 from clusters.kube.connection import Connection, TokenIssuer, in_cluster
-from clusters.kube.dump import Note, read_dump
+from clusters.kube.dump import FILE_LIMIT, Note, read_dump
 from clusters.kube.files import Upload
 from clusters.kube.kubeconfig import refreshed
 from clusters.models import Cluster, PoolLink
 from clusters.pools.tokens import provider_of, signed_in
 from clusters.recording.recorder import record
+from clusters.recording.replacing import is_another_cluster, record_afresh
 from clusters.secrets import LostKeyError, seal, unseal
 
 NAME_LIMIT = 253
 # For everything done with one open connection, such as a whole poll.
 CONNECTION_SECONDS = 600
+_CLOCK_SLACK = timedelta(minutes=5)
 
 
 class Connected(NamedTuple):
@@ -112,16 +115,25 @@ def import_dump(
     paths: Iterable[Path | str | Upload],
     as_of: datetime | None = None,
     note: Note = lambda text: None,
+    *,
+    replace: bool = False,
+    unpacked_limit: int = FILE_LIMIT,
 ) -> Cluster:
     """Records the files as one observation. If they are refused, nothing changes."""
     check_name(name)
-    observation = read_dump(paths, as_of, note)
+    observation = read_dump(paths, as_of, note, unpacked_limit)
     cluster, created = Cluster.objects.get_or_create(name=name, defaults={"source": Cluster.Source.DUMP})
     if cluster.goes_stale:
         kind = "pushed" if cluster.is_pushed else "polled"
         raise InputError(f"“{name}” is a cluster that is {kind}. Give the dump another name.")
+    is_other = not created and is_another_cluster(cluster, observation)
+    if is_other and not replace:
+        raise InputError(
+            f"This dump shares no node, DaemonSet or namespace with “{name}”, so it seems to be of another "
+            "cluster. Give it another name, or replace that one and its history (--replace)."
+        )
     try:
-        recorded = record(cluster, observation)
+        recorded = (record_afresh if is_other else record)(cluster, observation)
     except BaseException:
         # Not one transaction: the recorder must take its own lock before the database's.
         if created:
@@ -139,7 +151,18 @@ def describe_import(cluster: Cluster) -> str:
     daemonsets = cluster.daemonsets.current().count()
     contents = f"{count(cluster.node_count, 'node')} and {count(daemonsets, 'DaemonSet')}"
     lack = f" The dump has no {', '.join(cluster.missing)}." if cluster.missing else ""
+    if unknown := cluster.daemonsets.current().filter(judged_health=Health.UNKNOWN).count():
+        lack += f" {count(unknown, 'DaemonSet')} {agree(unknown, 'is', 'are')} unknown."
     return f"Recorded {cluster.name} as of {_utc(cluster.observed_at)}: {contents}.{lack}"
+
+
+def check_dump_time(as_of: datetime | None) -> datetime | None:
+    if as_of and as_of > timezone.now() + _CLOCK_SLACK:
+        raise InputError(
+            f"A dump cannot be from the future, and it is now {_utc(timezone.now())}. "
+            "Check the date and the time zone (--as-of)."
+        )
+    return as_of
 
 
 def check_name(name: str) -> str:

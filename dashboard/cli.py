@@ -1,5 +1,6 @@
 """The `everynode` command, which is also manage.py."""
 
+import io
 import os
 import signal
 import sys
@@ -41,6 +42,9 @@ class Utility(ManagementUtility):
 
 def main() -> None:
     die_with_supervisor()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Whatever the locale: a report holds arrows and quotes, and its HTML says that it is UTF-8.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         if sys.argv[1:] in (["--version"], ["version"]):
             print(__version__)

@@ -19,6 +19,7 @@ from dashboard.displays.health import with_health
 
 _Row = TypeVar("_Row", bound=Model)
 _WORDS_SEARCHED = 10
+ANY_REQUIREMENT = "*"
 
 
 def narrowed(rows: QuerySet[_Row], **lookups: object) -> QuerySet[_Row]:
@@ -85,6 +86,8 @@ class FindingSelection:
     subject: str | None = None
     silenced: bool | None = None
     only_unacknowledged: bool = False
+    # The name of a requirement that they leave unmet, or ANY_REQUIREMENT.
+    requirement: str | None = None
 
     def stored(self) -> FindingQuerySet:
         rows = Finding.objects.filter(containing(self.text, "subject", "message"), cluster__in=self.clusters)
@@ -94,12 +97,17 @@ class FindingSelection:
             rows = rows.silenced() if self.silenced else rows.unsilenced()
         if self.only_unacknowledged:
             rows = rows.filter(Q(acknowledged_at=None) | Q(acknowledged_until__lte=timezone.now()))
+        if self.requirement is not None:
+            rows = rows.unmet_requirements()
+        if self.requirement not in (None, ANY_REQUIREMENT):
+            named = rows.only("code", "subject", "requirements")
+            rows = rows.filter(pk__in=[row.pk for row in named if self.requirement in row.unmet_requirements])
         given = {"severity__in": self.severities, "code": self.code, "subject": self.subject}
         return rows.filter(**{lookup: value for lookup, value in given.items() if value is not None})
 
     def unrecorded(self) -> list[Finding]:
         """Those that a stopped worker has not written yet."""
-        if self.status == "resolved":
+        if self.status == "resolved" or self.requirement is not None:
             return []
         found = unrecorded_findings(self.clusters)
         return [row for row, silenced in found if self.silenced in (None, silenced) and self._matches(row)]

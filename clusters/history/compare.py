@@ -1,8 +1,11 @@
 """Two moments of a cluster, rebuilt from its snapshots, and what differs between them."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from django.core.paginator import Page, Paginator
 from django.db.models import Q, QuerySet
 
 from clusters.analysis.timeline import node_changes
@@ -26,10 +29,16 @@ _Pair = tuple[int, int]
 
 
 class Excerpt(NamedTuple, Generic[_Item]):
-    """The first few of a list that can be as long as the cluster is large."""
+    """One page of a list that can be as long as the cluster is large."""
 
     shown: list[_Item]
     total: int
+    # How many come before those shown.
+    skipped: int = 0
+
+    @property
+    def page(self) -> Page[int]:
+        return Paginator(range(self.total), SHOWN).page(self.skipped // SHOWN + 1)
 
 
 class NodeBrief(NamedTuple):
@@ -90,8 +99,11 @@ class Comparison(NamedTuple):
     resolved: Excerpt[FindingBrief]
 
 
-def compare(cluster: Cluster, before: datetime, after: datetime) -> Comparison:
-    """`before` must not be later than `after`."""
+def compare(
+    cluster: Cluster, before: datetime, after: datetime, pages: Mapping[str, int] | None = None
+) -> Comparison:
+    """`before` must not be later than `after`. `pages` is by the name of an excerpt, and counts from 1."""
+    page = defaultdict(lambda: 1, pages or {})
     pairs = _daemonset_pairs(cluster, before, after)
     nodes = cluster.nodes.order_by("name", "pk")
     findings = cluster.findings.worst_first()
@@ -99,14 +111,20 @@ def compare(cluster: Cluster, before: datetime, after: datetime) -> Comparison:
         bool(observed(cluster, before, before)),
         bool(observed(cluster, after, after)),
         pairs,
-        joined=_excerpt(nodes.filter(_present(after), first_seen_at__gt=before), NodeBrief),
+        joined=_excerpt(nodes.filter(_present(after), first_seen_at__gt=before), NodeBrief, page["joined"]),
         left=_excerpt(
-            nodes.filter(first_seen_at__lte=before, removed_at__gt=before, removed_at__lte=after), NodeBrief
+            nodes.filter(first_seen_at__lte=before, removed_at__gt=before, removed_at__lte=after),
+            NodeBrief,
+            page["left"],
         ),
-        changed=_changed_nodes(nodes.filter(_present(after), first_seen_at__lte=before), before, after),
-        states=_state_differences({pair.daemonset.pk: pair.daemonset for pair in pairs}, before, after),
-        opened=_excerpt(findings.filter(_open(after), ~_open(before)), FindingBrief),
-        resolved=_excerpt(findings.filter(_open(before), ~_open(after)), FindingBrief),
+        changed=_changed_nodes(
+            nodes.filter(_present(after), first_seen_at__lte=before), before, after, page["changed"]
+        ),
+        states=_state_differences(
+            {pair.daemonset.pk: pair.daemonset for pair in pairs}, before, after, page["states"]
+        ),
+        opened=_excerpt(findings.filter(_open(after), ~_open(before)), FindingBrief, page["opened"]),
+        resolved=_excerpt(findings.filter(_open(before), ~_open(after)), FindingBrief, page["resolved"]),
     )
 
 
@@ -118,9 +136,15 @@ def _open(moment: datetime) -> Q:
     return Q(opened_at__lte=moment) & (Q(resolved_at=None) | Q(resolved_at__gt=moment))
 
 
-def _excerpt(rows: QuerySet[Any], brief: type[_Brief]) -> Excerpt[_Brief]:
+def _excerpt(rows: QuerySet[Any], brief: type[_Brief], page: int) -> Excerpt[_Brief]:
     found = list(rows.values_list(*brief._fields))
-    return Excerpt([brief(*row) for row in found[:SHOWN]], len(found))
+    shown, skipped = _page_of(found, page)
+    return Excerpt([brief(*row) for row in shown], len(found), skipped)
+
+
+def _page_of(items: list[_Item], number: int) -> tuple[list[_Item], int]:
+    page = Paginator(items, SHOWN).get_page(number)
+    return list(page), (page.number - 1) * SHOWN
 
 
 def _daemonset_pairs(cluster: Cluster, before: datetime, after: datetime) -> list[DaemonSetPair]:
@@ -138,7 +162,9 @@ def _daemonset_pairs(cluster: Cluster, before: datetime, after: datetime) -> lis
     return sorted((pair for pair in pairs if pair.before or pair.after), key=lambda pair: not pair.differs)
 
 
-def _changed_nodes(nodes: QuerySet[Node], before: datetime, after: datetime) -> Excerpt[NodeDifference]:
+def _changed_nodes(
+    nodes: QuerySet[Node], before: datetime, after: datetime, page: int
+) -> Excerpt[NodeDifference]:
     between = NodeSnapshot.objects.filter(at__gt=before, at__lte=after).values("node")
     sides = [snapshots.of_node(moment, field) for field in ("digest", "pk") for moment in (before, after)]
     touched = nodes.filter(pk__in=between).values_list("pk", "name", *sides)
@@ -147,11 +173,12 @@ def _changed_nodes(nodes: QuerySet[Node], before: datetime, after: datetime) -> 
         for pk, name, old, new, first, second in touched
         if old and old != new
     ]
-    shown = differing[:SHOWN]
+    shown, skipped = _page_of(differing, page)
     held = NodeSnapshot.objects.in_bulk([pk for _, first, second in shown for pk in (first, second)])
     return Excerpt(
         [NodeDifference(node, _describe(held[first], held[second])) for node, first, second in shown],
         len(differing),
+        skipped,
     )
 
 
@@ -191,7 +218,7 @@ def _states_at(moment: datetime, pairs: list[_Pair]) -> dict[_Pair, Spell]:
 
 
 def _state_differences(
-    daemonsets: dict[int, DaemonSet], before: datetime, after: datetime
+    daemonsets: dict[int, DaemonSet], before: datetime, after: datetime, page: int
 ) -> Excerpt[StateDifference]:
     troubled = {"daemonset__in": list(daemonsets), "state__in": TROUBLED_STATES}
     _, past_before = _spells(before, **troubled)
@@ -204,7 +231,7 @@ def _state_differences(
         (pair for pair in old.keys() | new.keys() if old.get(pair) != new.get(pair)),
         key=lambda pair: (rank.get(new.get(pair), len(rank)), pair),
     )
-    shown = differing[:SHOWN]
+    shown, skipped = _page_of(differing, page)
     named = Node.objects.filter(pk__in={node_id for _, node_id in shown}).values_list("pk", "name")
     nodes = {pk: NodeBrief(pk, name) for pk, name in named}
     first, second = (_states_at(moment, shown) for moment in (before, after))
@@ -214,4 +241,5 @@ def _state_differences(
             for pair in shown
         ],
         len(differing),
+        skipped,
     )

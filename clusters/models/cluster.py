@@ -14,6 +14,8 @@ from clusters.models.managed import Managed, RefersToSecret
 from clusters.models.visibility import VisibleQuerySet
 
 INTERVALS_UNTIL_STALE = 3
+# A dump is still judged as of its own time, but past this age it is marked wherever it is shown.
+DUMP_IS_OLD_AFTER = timedelta(days=1)
 
 
 def freshness() -> timedelta:
@@ -186,6 +188,11 @@ class Cluster(Leased, Managed, RefersToSecret):
         """Whether a reading at this moment follows on from the last, with no time unobserved between."""
         last = self.observed_at
         return last is not None and not self.error and last <= moment <= last + freshness()
+
+    @property
+    def is_old_dump(self) -> bool:
+        taken = self.observed_at
+        return not self.goes_stale and taken is not None and timezone.now() - taken > DUMP_IS_OLD_AFTER
 
     @property
     def is_unreachable(self) -> bool:

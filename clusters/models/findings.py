@@ -24,10 +24,12 @@ class FindingQuerySet(VisibleQuerySet["Finding"]):
         return self.filter(~self._has_silence())
 
     def worst_first(self) -> Self:
-        """By severity, then by the nodes hit. An unreachable cluster names no nodes, but hides them all."""
-        unreachable_first = models.Case(models.When(code=Code.CLUSTER_UNREACHABLE, then=0), default=1)
+        """By severity, then by the nodes hit. A critical one that can name no nodes may hit them all."""
+        unbounded_first = models.Case(
+            models.When(severity=Severity.CRITICAL, node_count=0, then=0), default=1
+        )
         return self.order_by(
-            rank("severity", Severity), unreachable_first, "-node_count", rank("code", Code), "subject", "id"
+            rank("severity", Severity), unbounded_first, "-node_count", rank("code", Code), "subject", "id"
         )
 
     def unmet_requirements(self) -> Self:

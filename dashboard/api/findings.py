@@ -22,6 +22,7 @@ class FindingFilter(InCluster):
     code: Code | None = None
     subject: Text | None = None
     silenced: bool | None = None
+    requirement: Text | None = Field(None, description="Those that leave this requirement unmet. * is any.")
 
 
 @router.get("/findings", response=Page[schemas.Finding])
@@ -29,7 +30,14 @@ def list_findings(request: HttpRequest, query: Query[FindingFilter]) -> object:
     """Worst first."""
     severities = query.severity.and_worse() if query.severity else None
     selection = FindingSelection(
-        query.clusters(request.user), "", query.status, severities, query.code, query.subject, query.silenced
+        query.clusters(request.user),
+        "",
+        query.status,
+        severities,
+        query.code,
+        query.subject,
+        query.silenced,
+        requirement=query.requirement,
     )
     return query.page(FindingList(selection.unrecorded(), _listed(selection.stored())), _finding)
 

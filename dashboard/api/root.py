@@ -28,6 +28,7 @@ from dashboard.api import (
     schemas,
 )
 from dashboard.api.auth import CHALLENGE, NEEDS_TOKEN, Token
+from dashboard.api.ignored import warning_of_ignored
 
 
 class Api(NinjaAPI):
@@ -94,6 +95,7 @@ def patterns() -> tuple[list[URLPattern | URLResolver], str, str]:
     endpoints = [route for route in routes if isinstance(route, URLPattern)]
     for endpoint in endpoints:
         login_not_required(endpoint.callback)
+        endpoint.callback = warning_of_ignored(endpoint.callback, str(endpoint.pattern), openapi_document)
     return list(endpoints), app_name, namespace
 
 

@@ -40,6 +40,10 @@ class SuspectLine(NamedTuple):
     sentence: str
     node_filter: str
 
+    @property
+    def others_filter(self) -> str:
+        return urlencode({"unlike": f"{self.suspect.attribute}={self.suspect.value}"})
+
 
 def status_fields(daemonset: DaemonSet) -> list[StatusField]:
     status = daemonset.status
@@ -48,15 +52,13 @@ def status_fields(daemonset: DaemonSet) -> list[StatusField]:
 
 def suspect_lines(daemonset: DaemonSet) -> list[SuspectLine]:
     return [
-        SuspectLine(
-            each, describe_suspect(each), urlencode({_snake_case(each.attribute): each.value or UNSET})
-        )
+        SuspectLine(each, describe_suspect(each), urlencode({column_of(each.attribute): each.value or UNSET}))
         for each in msgspec.convert(daemonset.suspects, list[Suspect])
     ]
 
 
-def _snake_case(name: str) -> str:
-    return re.sub("(?=[A-Z])", "_", name).lower()
+def column_of(attribute: str) -> str:
+    return re.sub("(?=[A-Z])", "_", attribute).lower()
 
 
 def revisions(daemonset: DaemonSet) -> list[Revision]:

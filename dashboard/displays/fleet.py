@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from django.db.models import Count
+from django.db.models import Count, Sum
 
 from clusters.analysis.vocabulary import Health, Severity
 from clusters.models import Cluster, DaemonSet, Finding
@@ -26,6 +26,8 @@ class ClusterLine:
     cluster: Cluster
     agents: list[AgentHealth] = field(default_factory=list)
     findings: Counter[str] = field(default_factory=Counter)
+    # By severity: the nodes that its findings name.
+    nodes_hit: Counter[str] = field(default_factory=Counter)
 
     @property
     def troubled(self) -> int:
@@ -37,8 +39,13 @@ class ClusterLine:
 
     @property
     def badness(self) -> tuple[int, ...]:
-        counts = self.findings
-        return self.cluster.is_unknown, counts[Severity.CRITICAL], self.troubled, counts[Severity.WARNING]
+        counts, hit = self.findings, self.nodes_hit
+        critical, warning = Severity.CRITICAL, Severity.WARNING
+        return (
+            self.cluster.is_unknown,
+            *(bool(counts[critical]), hit[critical], counts[critical]),
+            *(bool(counts[warning] or self.troubled), hit[warning], self.troubled, counts[warning]),
+        )
 
 
 def cluster_lines(clusters: Iterable[Cluster]) -> list[ClusterLine]:
@@ -51,7 +58,9 @@ def cluster_lines(clusters: Iterable[Cluster]) -> list[ClusterLine]:
         health = Health.UNKNOWN if owner in unknown else Health(judged)
         lines[owner].agents.append(AgentHealth(pk, f"{namespace}/{name}", health))
     findings = Finding.objects.open().unsilenced().filter(cluster__in=lines)
-    for owner, severity, number in findings.values_list("cluster", "severity").annotate(Count("pk")):
+    tallies = findings.values_list("cluster", "severity").annotate(Count("pk"), Sum("node_count"))
+    for owner, severity, number, nodes in tallies:
+        lines[owner].nodes_hit[severity] = nodes
         lines[owner].findings[severity] = number
     for row, silenced in unrecorded_findings(Cluster.objects.filter(pk__in=unknown)):
         if not silenced:

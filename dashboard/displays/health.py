@@ -25,4 +25,4 @@ def daemonset_rows(daemonsets: QuerySet[DaemonSet]) -> QuerySet[DaemonSet]:
 
 def finding_rows(findings: QuerySet[Finding]) -> QuerySet[Finding]:
     """Leaves out the node lists, which can be as long as the cluster."""
-    return findings.select_related("cluster").defer("nodes", "node_times")
+    return findings.select_related("cluster").defer("nodes", "node_times", "absences")

@@ -1,4 +1,4 @@
-"""The clusters, DaemonSets, pools and nodes whose names hold a text."""
+"""The clusters, DaemonSets, pools and nodes whose names or images hold a text."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -41,6 +41,22 @@ def _hits(text: str, user: Person | None) -> Iterator[Hit]:
     ]:
         yield Hit("DaemonSet", "layers", name, f"{namespace} · {cluster}", reverse("daemonset", args=[pk]))
 
+    with_image = (
+        DaemonSet.objects.visible_to(user).current().filter(containing(text, "images", "cluster__name"))
+    )
+    rows = with_image.exclude(named).order_by(*_CLOSEST, "cluster__name")
+    for pk, name, images, cluster in rows.values_list("pk", "name", "images", "cluster__name")[:_EACH_KIND]:
+        image = max(
+            images, key=lambda each: sum(word in each.lower() for word in text.lower().split()), default=""
+        )
+        yield Hit(
+            "Image",
+            "layers",
+            name,
+            f"{image.rpartition('/')[2]} · {cluster}",
+            reverse("daemonset", args=[pk]),
+        )
+
     nodes = Node.objects.visible_to(user).current()
     pools = (
         nodes.exclude(pool="")
@@ -53,3 +69,12 @@ def _hits(text: str, user: Person | None) -> Iterator[Hit]:
     matching = nodes.filter(containing(text, "name", "cluster__name")).order_by(*_CLOSEST)
     for pk, name, cluster in matching.values_list("pk", "name", "cluster__name")[:_EACH_KIND]:
         yield Hit("Node", "node", name, cluster, reverse("node", args=[pk]))
+
+    removed = (
+        Node.objects.visible_to(user)
+        .filter(containing(text, "name", "cluster__name"))
+        .exclude(removed_at=None)
+    )
+    latest_first = removed.order_by(*_CLOSEST, "-removed_at")
+    for pk, name, cluster in latest_first.values_list("pk", "name", "cluster__name")[:_EACH_KIND]:
+        yield Hit("Removed node", "exit", name, cluster, reverse("node", args=[pk]))

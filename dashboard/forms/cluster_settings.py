@@ -12,7 +12,7 @@ class ClusterSettingsForm(VersionedForm):
 
     class Meta:
         model = Cluster
-        fields = ["labels", "allow_changes", "require_approval", "read_logs", "pool_label"]
+        fields = ["labels", "allow_changes", "require_approval", "read_logs", "pool_label", "kube_context"]
         labels = {"require_approval": "Require a second approver", "read_logs": "Read logs"}
 
     def __init__(self, *args: Any, may_label: bool = True, **kwargs: Any) -> None:
@@ -37,4 +37,4 @@ class ClusterSettingsForm(VersionedForm):
 
     @property
     def changes_verdicts(self) -> bool:
-        return bool({"labels", "pool_label"} & set(self.changed_data))
+        return bool({"labels", "pool_label", "kube_context"} & set(self.changed_data))

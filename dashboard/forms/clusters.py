@@ -53,5 +53,7 @@ def require_clusters(form: forms.BaseForm) -> None:
     everywhere, selector, listed = map(form.cleaned_data.get, CHOICE_FIELDS)
     if everywhere and selector:
         form.add_error("cluster_selector", "Untick the box for all clusters, or leave this empty.")
+    elif everywhere and listed:
+        form.add_error("clusters", "Untick the box for all clusters, or tick none of these.")
     elif not (everywhere or selector or listed or form.errors.keys() & CHOICE_FIELDS):
         form.add_error("all_clusters", "Choose all clusters, or at least one.")

@@ -150,6 +150,7 @@ class FindingFilters(Filters):
     severity = choice(Severity, "Severity")
     code = choice(Code, "Kind")
     status = choice(["unacknowledged", "silenced", "resolved"], "Open")
+    requirement = forms.CharField(label="Unmet requirement", required=False, max_length=SEARCH_LIMIT)
 
     search_hint = "Search by subject or message"
     menu_names = ("cluster", "severity", "code", "status")
@@ -164,6 +165,7 @@ class FindingFilters(Filters):
             code=self.chosen.get("code"),
             silenced=None if status == "resolved" else status == "silenced",
             only_unacknowledged=status == "unacknowledged",
+            requirement=self.chosen.get("requirement"),
         )
 
     def findings(self) -> FindingQuerySet:

@@ -1,4 +1,7 @@
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
 
 from django import forms
 from django.http import QueryDict
@@ -7,6 +10,7 @@ from django.utils import timezone
 from clusters.history.spans import observed
 from clusters.models import Cluster
 from dashboard.displays.periods import latest_moment
+from dashboard.viewer import known_zones
 
 _SECOND = timedelta(seconds=1)
 
@@ -25,7 +29,14 @@ class MomentsForm(forms.Form):
     def __init__(self, query: QueryDict, cluster: Cluster, earliest: datetime) -> None:
         self.cluster, self.earliest, self.latest = cluster, earliest, latest_moment(cluster)
         usual = {"before": max(earliest, self.latest - timedelta(days=1)), "after": self.latest}
-        super().__init__({name: query.get(name) or _typed(moment) for name, moment in usual.items()})
+        zone = query.get("zone", "")
+        given = {name: _in_own_zone(query.get(name, ""), zone) for name in usual}
+        super().__init__({name: given[name] or _typed(moment) for name, moment in usual.items()})
+
+    def link_query(self) -> str:
+        """The same two moments for anyone, wherever and whenever they open it."""
+        moments = {name: self.cleaned_data[name].astimezone(UTC) for name in self.fields}
+        return urlencode({name: f"{moment:%Y-%m-%dT%H:%M:%SZ}" for name, moment in moments.items()}, safe=":")
 
     def clean_before(self) -> datetime:
         return self._in_history(self.cleaned_data["before"])
@@ -43,6 +54,17 @@ class MomentsForm(forms.Form):
         # Polls are timed more finely than anyone types, so a second stands for the last of it that was seen.
         seen = observed(self.cluster, typed, typed + _SECOND - timedelta.resolution)
         return seen[-1][1] if seen else typed
+
+
+def _in_own_zone(text: str, zone: str) -> str:
+    """A link may come from another zone, and the field shows no offset. Other text is left to the field."""
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(text)
+        if moment.tzinfo is None and zone in known_zones():
+            moment = moment.replace(tzinfo=ZoneInfo(zone))
+        if moment.tzinfo:
+            return _typed(moment)
+    return text
 
 
 def _typed(moment: datetime) -> str:

@@ -4,14 +4,16 @@ from collections import Counter
 from functools import cached_property
 
 from django import forms
-from django.db.models import F, Q, QuerySet
+from django.db.models import Count, F, Q, QuerySet, Subquery
 from django.http import QueryDict
 
+from clusters.analysis import suspects
 from clusters.analysis.vocabulary import State
 from clusters.models import Cluster, DaemonSet, Finding, Node, NodeState
 from clusters.models.grants import Person
 from clusters.recording.excluded import excluded_from
 from dashboard import selections
+from dashboard.displays.definition import column_of
 from dashboard.displays.inventory import ATTRIBUTES, IDENTIFIERS, UNSET, tally
 from dashboard.forms.filters import SEARCH_LIMIT, Filters, choice
 
@@ -30,15 +32,19 @@ _GROUPS = {
     "updated": Q(desired=True, revision=F("daemonset__revision_hash")),
     "restarted": Q(restarts__gt=0),
 }
+_COMPARED = "compared"
 
 
 class NodeFilters(Filters):
     status = choice(_STATUSES, "Status")
     daemonset = forms.ModelChoiceField(DaemonSet.objects.all(), label="DaemonSet", required=False)
-    state = choice([*State, *_GROUPS], "State")
+    state = choice([*State, *_GROUPS, _COMPARED], "State")
     finding = forms.ModelChoiceField(Finding.objects.all(), required=False)
     # The place of one of the DaemonSet's causes, counting from 1.
     cause = forms.IntegerField(min_value=1, required=False)
+
+    # A suspect, as "kernelVersion=6.8.0": the nodes that lack it.
+    unlike = forms.RegexField(f"^({'|'.join(suspects.ATTRIBUTES)})=", label="Without", required=False)
 
     search_hint = "Search by name, kernel, image, version or ID"
     menu_names: tuple[str, ...] = (
@@ -84,6 +90,8 @@ class NodeFilters(Filters):
     def states(self) -> QuerySet[NodeState]:
         state = self.chosen.get("state")
         wanted = _GROUPS.get(state, Q(state=state)) if state else Q()
+        if state == _COMPARED:
+            wanted = _compared(self.chosen["daemonset"])
         return NodeState.objects.filter(wanted, daemonset=self.chosen["daemonset"])
 
     def nodes(self) -> QuerySet[Node]:
@@ -91,6 +99,9 @@ class NodeFilters(Filters):
         exact = {name: "" if chosen[name] == UNSET else chosen[name] for name in ATTRIBUTES if name in chosen}
         exact |= _STATUSES.get(chosen.get("status", ""), {})
         nodes = selections.nodes(self.clusters(), text=self.text, searched=_SEARCHED, **exact)
+        if unlike := chosen.get("unlike"):
+            attribute, _, value = unlike.partition("=")
+            nodes = nodes.exclude(**{column_of(attribute): value})
         if finding := chosen.get("finding"):
             nodes = nodes.filter(cluster=finding.cluster_id, name__in=finding.nodes)
         if place := chosen.get("cause"):
@@ -102,6 +113,13 @@ class NodeFilters(Filters):
                 matching |= excluded_from(chosen["daemonset"])
             nodes = nodes.filter(matching)
         return nodes
+
+
+def _compared(daemonset: DaemonSet) -> Q:
+    """The nodes that suspects are drawn from: failing or working, on the revision that fails most."""
+    failing = daemonset.node_states.filter(state=State.FAILING).values("revision")
+    commonest = failing.annotate(nodes=Count("pk")).order_by("-nodes").values("revision")[:1]
+    return Q(state__in=[State.FAILING, State.READY, State.OUTDATED], revision=Subquery(commonest))
 
 
 class InventoryFilters(NodeFilters):

@@ -1,3 +1,4 @@
+from datetime import timedelta
 from typing import Any
 
 from django import forms
@@ -25,6 +26,10 @@ class SubjectsField(forms.CharField):
         return list(dict.fromkeys(super().clean(value).replace(",", " ").split()))
 
 
+_SENT_TWICE_WITHIN = timedelta(minutes=1)
+_WITH_COUNT = "requirements/selector_field.html"
+
+
 class RequirementForm(VersionedForm):
     daemonsets = SubjectsField(
         label="DaemonSets",
@@ -41,6 +46,10 @@ class RequirementForm(VersionedForm):
             "node_selector": forms.TextInput({"placeholder": "kubernetes.io/os=linux"}),
             **CHOICE_WIDGETS,
         }
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["node_selector"].template_name = _WITH_COUNT
 
     def clean(self) -> None:
         super().clean()
@@ -69,9 +78,21 @@ class WaiverForm(forms.ModelForm):  # type: ignore[type-arg]
     ) -> None:
         super().__init__(data, instance=Waiver(requirement=requirement), initial=initial)
         self.initial.pop("expires_at")
+        self.fields["node_selector"].template_name = _WITH_COUNT
         self.fields["cluster"] = forms.ModelChoiceField(
             clusters_under(requirement).visible_to(user, Role.OPERATOR)
         )
+
+    def save(self, commit: bool = True) -> Waiver:
+        """A form that is sent twice adds one waiver."""
+        new = self.instance
+        same = {
+            name: getattr(new, name)
+            for name in ("requirement", "cluster", "node_selector", "owner", "reason")
+        }
+        near = (new.expires_at - _SENT_TWICE_WITHIN, new.expires_at)
+        waiver: Waiver = Waiver.objects.filter(expires_at__range=near, **same).first() or super().save(commit)
+        return waiver
 
 
 def clusters_under(requirement: Requirement) -> ClusterQuerySet:

@@ -40,8 +40,21 @@ class ScheduleForm(AudienceForm):
             "recipients": "Email addresses, separated by commas or lines. With none, it is only archived."
         }
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # Each is hidden unless the frequency uses it.
+        self.fields["weekday"].required = self.fields["time_of_day"].required = False
+
     def clean(self) -> None:
         super().clean()
+        frequency = self.cleaned_data.get("frequency")
+        needed = {"weekday": frequency == Schedule.Frequency.WEEKLY, "time_of_day": frequency != "cron"}
+        for name, is_needed in needed.items():
+            if self.cleaned_data.get(name) in (None, "") and name not in self.errors:
+                if is_needed:
+                    self.add_error(name, "This field is required.")
+                else:
+                    self.cleaned_data[name] = getattr(self.instance, name)
         if (
             self.cleaned_data.get("frequency") == Schedule.Frequency.CRON
             and self.cleaned_data.get("cron") == ""

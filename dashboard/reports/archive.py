@@ -18,6 +18,7 @@ from dashboard.reports.links import link
 logger = logging.getLogger(__name__)
 
 REBUILD_WAIT = timedelta(minutes=5)
+_ASKED_TWICE_WITHIN = timedelta(seconds=10)
 
 
 def start_due_reports(now: datetime) -> None:
@@ -36,7 +37,10 @@ def start_run(schedule: Schedule, now: datetime) -> None:
 @transaction.atomic
 def send_now(schedule: Schedule, requested_by: str) -> Report:
     """An extra report. The next scheduled one still covers its whole period."""
-    return _start(schedule, timezone.now(), requested_by=requested_by)
+    now = timezone.now()
+    asked = Report.objects.filter(schedule=schedule, due_at=None, requested_by=requested_by)
+    just_now = asked.filter(period_end__gt=now - _ASKED_TWICE_WITHIN).exclude(build_at=None).first()
+    return just_now or _start(schedule, now, requested_by=requested_by)
 
 
 def _start(

@@ -58,10 +58,17 @@ class Contents:
 
     @property
     def severity(self) -> str:
-        return self.urgent.entries[0].label if self.urgent.entries else ""
+        if self.urgent.entries:
+            return self.urgent.entries[0].label
+        return "" if self.scope.clusters else Severity.WARNING.value
 
     @property
     def headline(self) -> str:
+        old = sum(cluster.is_old_dump for cluster in self.scope.clusters.values())
+        caveat = f"; {count(old, 'cluster')} known only from {agree(old, 'an old dump', 'old dumps')}"
+        return self._verdict() + (caveat if old else "")
+
+    def _verdict(self) -> str:
         if not (total := self.urgent.total):
             return self.urgent.if_empty.rstrip(".")
         headline = f"{count(total, 'finding')} {agree(total, 'needs', 'need')} action"
@@ -76,10 +83,15 @@ class Contents:
 
     def failure(self, severity: Severity) -> str:
         """Why a pipeline that gates on this severity must stop, or "" if it need not."""
+        if not self.scope.clusters:
+            return "There are no clusters, so nothing was checked."
         if unknown := [cluster.name for cluster in self.scope.clusters.values() if cluster.is_unknown]:
             return f"Nothing current is known of {listing(unknown)}."
         severe = sum(finding.severity in severity.and_worse() for finding in self.findings)
-        return f"{count(severe, 'open finding')} of severity {severity} or worse." if severe else ""
+        if severe:
+            return f"{count(severe, 'open finding')} of severity {severity} or worse."
+        unjudged = [agent.daemonset.subject for agent in self.agents if agent.health is Health.UNKNOWN]
+        return f"Nothing current is known of {listing(unjudged)}." if unjudged else ""
 
     def abridged(self) -> Self:
         return replace(
@@ -104,7 +116,9 @@ def gather(clusters: QuerySet[Cluster], start: datetime, end: datetime, name: st
         findings.insert(number - 1, row)
         if is_silenced:
             silenced.add(row.pk)
-    urgent, also_open = problems.open_sections(scope, findings, silenced)
+    agents = _agents(scope)
+    unknown = [agent.daemonset for agent in agents if agent.health is Health.UNKNOWN]
+    urgent, also_open = problems.open_sections(scope, findings, silenced, unknown)
     before = [problems.new_findings(scope, findings), problems.resolved_findings(scope, findings), also_open]
     overviews = overviews_named(Directory.limited_to(clusters))
     after = [
@@ -116,7 +130,7 @@ def gather(clusters: QuerySet[Cluster], start: datetime, end: datetime, name: st
         happenings.pool_changes(scope),
         happenings.polling_gaps(scope),
     ]
-    return Contents(name, scope, findings, silenced, urgent, before, _agents(scope), after, 0, overviews)
+    return Contents(name, scope, findings, silenced, urgent, before, agents, after, 0, overviews)
 
 
 def _agents(scope: Scope) -> list[ReportedAgent]:

@@ -4,11 +4,13 @@ from collections import Counter, defaultdict
 from datetime import timedelta
 
 from django.db.models import Count, Q
+from django.utils import timezone
 
 from clusters.analysis.vocabulary import EventKind
 from clusters.analysis.wording import count, listing
-from clusters.history.spans import gaps_by_cluster
-from clusters.models import Change, DaemonSet, Node, Rollout, TimelineEvent
+from clusters.history.spans import Period, gaps_by_cluster
+from clusters.models import Change, Cluster, DaemonSet, Node, Rollout, TimelineEvent
+from clusters.models.cluster import freshness
 from dashboard.displays.changes import TONES, change_rows
 from dashboard.reports.links import link
 from dashboard.reports.outline import Entry, Scope, Section
@@ -155,12 +157,18 @@ def pool_changes(scope: Scope) -> Section:
 
 def polling_gaps(scope: Scope) -> Section:
     gaps = gaps_by_cluster(scope.clusters.values(), scope.start, scope.end)
+    gaps = {pk: _since_connected(scope.clusters[pk], missed) for pk, missed in gaps.items()}
     entries = []
     for pk, cluster in scope.clusters.items():
         url = link("cluster", pk)
         if not cluster.goes_stale:
             taken = local_time(cluster.observed_at) if cluster.observed_at else "no known time"
-            entries.append(Entry(cluster.name, url, f"An imported dump, as of {taken}", label="dump"))
+            context = f"An imported dump, as of {taken}"
+            if cluster.is_old_dump and cluster.observed_at:
+                age = f"Nothing is known of the {duration(timezone.now() - cluster.observed_at)} since."
+                entries.append(Entry(cluster.name, url, context, age, label="old dump", tone="warn"))
+            else:
+                entries.append(Entry(cluster.name, url, context, label="dump"))
         elif gaps.get(pk) or cluster.is_unknown:
             missed = gaps.get(pk, [])
             total = sum((end - start for start, end in missed), timedelta())
@@ -170,4 +178,12 @@ def polling_gaps(scope: Scope) -> Section:
             entries.append(Entry(cluster.name, url, context, cluster.unknown_reason, label=label, tone=tone))
     entries.sort(key=lambda entry: ["bad", "warn", "quiet"].index(entry.tone))
     throughout = "Every cluster was observed throughout." if scope.clusters else ""
+    if throughout and any(cluster.created_at > scope.start for cluster in scope.clusters.values()):
+        throughout = "Every cluster was observed throughout, or since it was connected."
     return Section("Clusters that could not be polled", entries, throughout, link("fleet"))
+
+
+def _since_connected(cluster: Cluster, gaps: list[Period]) -> list[Period]:
+    """Before a cluster was connected, and while its first poll was on its way, nothing had failed."""
+    connected, first_due = cluster.created_at, cluster.created_at + freshness()
+    return [(max(start, connected), end) for start, end in gaps if end > first_due or start > connected]

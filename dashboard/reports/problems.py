@@ -1,19 +1,23 @@
 """The sections of a report that are about findings."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from django.db.models import Count, Max
-
+from clusters.analysis.endings import Outcome
 from clusters.analysis.vocabulary import Code, Severity
-from clusters.models import Cluster, Finding
-from dashboard.reports.alerts.rules import Problem, problem_of
+from clusters.models import Cluster, DaemonSet, Finding
+from dashboard.reports.alerts.rules import problem_of
 from dashboard.reports.links import link
-from dashboard.reports.outline import SEVERITY_TONES, Entry, Scope, Section
+from dashboard.reports.outline import SEVERITY_TONES, Entry, Scope, Section, ending_badge
 from dashboard.wording import local_time
 
+_ENDING_FIELDS = ("cluster_id", "code", "subject_kind", "subject", "resolved_at", "outcome", "note")
 
-def open_sections(scope: Scope, findings: Sequence[Finding], silenced: set[int]) -> tuple[Section, Section]:
+
+def open_sections(
+    scope: Scope, findings: Sequence[Finding], silenced: set[int], unknown: Iterable[DaemonSet] = ()
+) -> tuple[Section, Section]:
     """What needs action, and what else is open. A cluster of which nothing is known always needs action."""
     urgent = [_unknown(cluster) for cluster in scope.clusters.values() if cluster.is_unknown]
     others = []
@@ -25,7 +29,13 @@ def open_sections(scope: Scope, findings: Sequence[Finding], silenced: set[int])
             others.append(replace(entry, label="silenced", tone="quiet"))
         else:
             (others if finding.severity == Severity.INFO else urgent).append(entry)
-    nothing = "Nothing needs action." if scope.clusters else "This report covers no clusters."
+    explained = {finding.daemonset_id for finding in findings}
+    urgent += [
+        _unjudged(each) for each in unknown if not each.cluster.is_unknown and each.pk not in explained
+    ]
+    nothing = (
+        "Nothing needs action." if scope.clusters else "This report covers no clusters, so it checks nothing."
+    )
     return (
         Section("Needs action", urgent, nothing, link("findings")),
         Section("Also open", others, "", link("findings")),
@@ -44,21 +54,23 @@ def new_findings(scope: Scope, findings: Iterable[Finding]) -> Section:
 def resolved_findings(scope: Scope, findings: Iterable[Finding]) -> Section:
     """One entry for each problem however often it came and went, and none if it is back."""
     still_open = {problem_of(finding) for finding in findings}
-    spells = (
-        Finding.objects.filter(cluster__in=scope.clusters, **scope.during("resolved_at"))
-        .values_list(*Problem._fields)
-        .annotate(times=Count("pk"), last=Max("pk"), ended=Max("resolved_at"))
-        .order_by("-ended", "subject")
-    )
-    entries = []
-    for *key, times, last, ended in spells:
-        if (problem := Problem(*key)) not in still_open:
-            when = local_time(ended) if times == 1 else f"{times:,} times, last on {local_time(ended)}"
-            context = f"{scope.clusters[problem.cluster_id]} · {problem.code} · {when}"
-            entries.append(
-                Entry(problem.subject, link("finding", last), context, label="resolved", tone="ok")
-            )
+    ended = Finding.objects.filter(cluster__in=scope.clusters, **scope.during("resolved_at"))
+    spells = defaultdict(list)
+    for row in ended.only(*_ENDING_FIELDS).order_by("-resolved_at", "subject"):
+        # One that went on as another finding is told of there.
+        if problem_of(row) not in still_open and row.outcome != Outcome.CONTINUED:
+            spells[problem_of(row)].append(row)
+    entries = [_ended(rows[0], len(rows), scope) for rows in spells.values()]
     return Section("Resolved in this period", entries, "Nothing was resolved.", link("findings"))
+
+
+def _ended(last: Finding, times: int, scope: Scope) -> Entry:
+    when = local_time(last.resolved_at or scope.end)
+    when = when if times == 1 else f"{times:,} times, last on {when}"
+    context = f"{scope.clusters[last.cluster_id]} · {last.code} · {when}"
+    label, tone = ending_badge(last.outcome)
+    text = "" if tone == "ok" else last.note
+    return Entry(last.subject, link("finding", last.pk), context, text, label=label, tone=tone)
 
 
 def _unknown(cluster: Cluster) -> Entry:
@@ -68,6 +80,13 @@ def _unknown(cluster: Cluster) -> Entry:
     return Entry(cluster.name, url, context, cluster.unknown_reason, label=Severity.CRITICAL, tone="bad")
 
 
+def _unjudged(daemonset: DaemonSet) -> Entry:
+    url, context = link("daemonset", daemonset.pk), f"{daemonset.cluster} · unknown"
+    return Entry(
+        daemonset.subject, url, context, daemonset.current_summary, label=Severity.WARNING, tone="warn"
+    )
+
+
 def _open(finding: Finding, scope: Scope) -> Entry:
     cluster = scope.clusters[finding.cluster_id]
     context = [cluster.name, finding.code, f"since {local_time(finding.opened_at)}"]
@@ -75,6 +94,10 @@ def _open(finding: Finding, scope: Scope) -> Entry:
         context.append(f"acknowledged by {finding.acknowledged_by}")
     if cluster.is_unknown and finding.code != Code.CLUSTER_UNREACHABLE:
         context.append("as last seen")
+    elif finding.unconfirmed_since:
+        context.append(f"last seen {local_time(finding.unconfirmed_since)}")
+    elif cluster.is_old_dump:
+        context.append(f"in a dump of {local_time(cluster.observed_at or scope.end)}")
     return Entry(
         title=finding.subject,
         url=link("finding", finding.pk) if finding.pk > 0 else link("cluster", finding.cluster_id),

@@ -1,6 +1,16 @@
 from django.urls import path
 
-from dashboard.views import coverage, daemonsets, findings, fleet, history, nodes, requirements, search
+from dashboard.views import (
+    coverage,
+    daemonsets,
+    findings,
+    fleet,
+    history,
+    matching,
+    nodes,
+    requirements,
+    search,
+)
 
 urlpatterns = [
     path("", fleet.fleet, name="fleet"),
@@ -24,6 +34,7 @@ urlpatterns = [
     path("findings/<int:pk>/silence/", findings.silence, name="silence_finding"),
     path("findings/<int:pk>/unsilence/", findings.unsilence, name="unsilence_finding"),
     path("required/", requirements.requirement_list, name="requirements"),
+    path("required/matching/", matching.count_matching_nodes, name="matching_nodes"),
     path("required/new/", requirements.requirement_edit, name="requirement_new"),
     path("required/<int:pk>/", requirements.requirement_edit, name="requirement_edit"),
     path("required/<int:pk>/delete/", requirements.requirement_delete, name="requirement_delete"),

@@ -14,10 +14,12 @@ from django.utils.safestring import mark_safe
 
 from clusters.analysis.vocabulary import EventKind, State
 from clusters.kube.observation import Taint
-from clusters.models import Cluster, DaemonSet
+from clusters.models import Cluster, DaemonSet, Finding
 from dashboard.displays.matrix import image_version
 from dashboard.displays.node_map import Cell, by_state
 from dashboard.displays.periods import latest_moment
+from dashboard.reports.outline import ending_badge
+from dashboard.templatetags.ui import badge
 from dashboard.wording import words
 
 register = template.Library()
@@ -117,3 +119,13 @@ def event_icon(kind: str) -> str:
 @register.filter
 def taint(stored: Mapping[str, str]) -> str:
     return str(Taint(**stored))
+
+
+@register.simple_tag(name="ending_badge")
+def badge_of_ending(finding: Finding) -> str:
+    return badge(*ending_badge(finding.outcome))
+
+
+@register.filter
+def ending_tone(finding: Finding) -> str:
+    return ending_badge(finding.outcome)[1]

@@ -3,7 +3,6 @@ from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from clusters.analysis.vocabulary import Code
 from clusters.models import Cluster, DaemonSet, Finding
 from dashboard.displays import matrix
 from dashboard.displays.fleet import cluster_lines
@@ -22,7 +21,7 @@ def coverage(request: HttpRequest) -> HttpResponse:
     filters = CoverageFilters.of(request)
     cluster, scope = filters.chosen.get("cluster"), filters.exactly("cluster")
     daemonsets = DaemonSet.objects.current().filter(scope, daemonsets_named(filters.chosen.get("q", "")))
-    unmet = Finding.objects.open().filter(scope, code=Code.REQUIRED_AGENT_MISSING)
+    unmet = Finding.objects.open().filter(scope).unmet_requirements()
     context = {
         "filters": filters,
         "cluster": cluster,

@@ -14,6 +14,7 @@ from dashboard.displays import definition
 from dashboard.displays.causes import cause_panels, hint_lines, restart_figures
 from dashboard.displays.health import WORST_HEALTH_FIRST, daemonset_rows, finding_rows
 from dashboard.displays.node_map import NodeMap, node_map
+from dashboard.displays.requirements import unmet_for
 from dashboard.displays.timeline import event_rows
 from dashboard.forms.filters import DaemonSetFilters
 from dashboard.roles import Role, requires
@@ -35,7 +36,15 @@ _CHANGES_SHOWN = 8
 def daemonset_list(request: HttpRequest) -> HttpResponse:
     filters = DaemonSetFilters.of(request)
     sort = chosen_sort(request, _ORDERS, "health")
-    rows = in_order(daemonset_rows(filters.daemonsets()), sort, _ORDERS, "namespace", "name", "pk")
+    rows = in_order(
+        daemonset_rows(filters.daemonsets()),
+        sort,
+        _ORDERS,
+        F("covered") - F("eligible"),
+        "namespace",
+        "name",
+        "pk",
+    )
     context = {
         "filters": filters,
         "cluster": filters.chosen.get("cluster"),
@@ -62,6 +71,7 @@ def daemonset_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "restarts": restart_figures(daemonset),
         "changes": event_rows(changes_before(daemonset))[:_CHANGES_SHOWN],
         "findings": finding_rows(Finding.objects.open().filter(daemonset=daemonset).worst_first()),
+        "unmet": [] if daemonset.removed_at else unmet_for(daemonset),
         **_running_rollout(daemonset),
         **_definition(daemonset),
     }

@@ -43,7 +43,7 @@ def _show(request: HttpRequest, finding: Finding, **refused: HoldForm) -> HttpRe
     names = finding.nodes[:_NODES_SHOWN]
     present = Node.objects.current().filter(cluster=finding.cluster, name__in=names)
     node_ids = dict(present.values_list("name", "pk"))
-    spells = Finding.objects.filter(**finding.problem).exclude(pk=finding.pk)
+    spells = Finding.objects.filter(finding.same_problem).exclude(pk=finding.pk)
     context = {
         "finding": finding,
         "cluster": finding.cluster,
@@ -64,7 +64,7 @@ def _subject_url(finding: Finding) -> str:
     if finding.daemonset_id:
         return reverse("daemonset", args=[finding.daemonset_id])
     match finding.subject_kind:
-        case SubjectKind.REQUIREMENT:
+        case SubjectKind.REQUIREMENT | SubjectKind.WAIVER:
             return reverse("requirements")
         case SubjectKind.POOL:
             members = Node.objects.current().filter(cluster=finding.cluster_id, pool=finding.subject)

@@ -2,7 +2,8 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from clusters.history.compare import compare
+from clusters.analysis.selectors import parse_int64
+from clusters.history.compare import Comparison, compare
 from clusters.history.rollouts import estimated_finish
 from clusters.models import Cluster, DaemonSet
 from dashboard.access import visible_or_404
@@ -16,6 +17,7 @@ from dashboard.views.listing import paginate
 
 _ROLLOUTS_SHOWN = 10
 _EVENTS_SHOWN = 25
+_PAIRS_SHOWN = 60
 
 
 @requires(Role.VIEWER)
@@ -63,5 +65,8 @@ def cluster_compare(request: HttpRequest, pk: int) -> HttpResponse:
     if earliest and earliest < latest_moment(cluster):
         context["form"] = form = MomentsForm(request.GET, cluster, earliest)
         if form.is_valid():
-            context["comparison"] = compare(cluster, form.cleaned_data["before"], form.cleaned_data["after"])
+            pages = {name: parse_int64(request.GET.get(name, "")) or 1 for name in Comparison._fields}
+            comparison = compare(cluster, form.cleaned_data["before"], form.cleaned_data["after"], pages)
+            daemonsets = Paginator(comparison.daemonsets, _PAIRS_SHOWN).get_page(pages["daemonsets"])
+            context |= {"comparison": comparison, "daemonsets": daemonsets}
     return render(request, "history/compare.html", context)

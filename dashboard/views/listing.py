@@ -21,6 +21,6 @@ def chosen_sort(request: HttpRequest, keys: Collection[str], default: str) -> st
     return sort if sort.removeprefix("-") in keys else default
 
 
-def in_order(rows: QuerySet[_Model], sort: str, orders: Mapping[str, Any], *ties: str) -> QuerySet[_Model]:
+def in_order(rows: QuerySet[_Model], sort: str, orders: Mapping[str, Any], *ties: Any) -> QuerySet[_Model]:
     column = orders[sort.removeprefix("-")]
     return rows.order_by(column.desc() if sort.startswith("-") else column.asc(), *ties)

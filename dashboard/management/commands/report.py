@@ -1,12 +1,14 @@
 import json
 from argparse import ArgumentParser
-from datetime import timedelta
+from collections.abc import Iterable
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.core.management.base import CommandError
 from django.utils import timezone
 
 from clusters.analysis.vocabulary import Severity
+from clusters.analysis.wording import listing, printable
 from clusters.errors import InputError
 from clusters.management.base import EverynodeCommand
 from clusters.models import Cluster
@@ -28,6 +30,10 @@ def _html(contents: Contents) -> str:
     return html_document(contents.headline, formats.as_html(contents))
 
 
+def _older_than(clusters: Iterable[Cluster], cutoff: datetime) -> list[str]:
+    return [each.name for each in clusters if each.observed_at is None or each.observed_at < cutoff]
+
+
 FORMATS = {"text": formats.as_text, "json": _json, "csv": formats.as_csv, "html": _html}
 
 
@@ -42,7 +48,13 @@ class Command(EverynodeCommand):
         parser.add_argument(
             "--fail-on",
             choices=[severity.value for severity in Severity],
-            help="Exit 1 if a finding this severe or worse is open, or a cluster's data is unknown.",
+            help="Exit 1 if a finding this severe or worse is open, or if health is unknown.",
+        )
+        parser.add_argument(
+            "--max-age",
+            type=int,
+            metavar="HOURS",
+            help="Exit 1 if a cluster's data, such as a dump, is older.",
         )
         parser.add_argument(
             "--hours", type=int, default=24, help="How far the period looks back. Default: 24."
@@ -51,6 +63,9 @@ class Command(EverynodeCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if not 1 <= options["hours"] <= MAX_HOURS:
             raise InputError(f"--hours must be from 1 to {MAX_HOURS}.")
+        max_age = options["max_age"]
+        if max_age is not None and not 1 <= max_age <= MAX_HOURS:
+            raise InputError(f"--max-age must be from 1 to {MAX_HOURS}.")
         clusters = Cluster.objects.all()
         if options["cluster"]:
             clusters = clusters.filter(pk__in=[Cluster.objects.named(name).pk for name in options["cluster"]])
@@ -63,5 +78,10 @@ class Command(EverynodeCommand):
         self.stdout.write(FORMATS[options["format"]](contents))
         if not contents.scope.clusters:
             self.stderr.write("There are no clusters yet. Add one with import_kubeconfig or import_dump.")
+        shown = contents.scope.clusters.values()
+        if old := [printable(cluster.name) for cluster in shown if cluster.is_old_dump]:
+            self.stderr.write(f"Known only from a dump that is over a day old: {listing(old)}.")
+        if max_age and (late := _older_than(shown, now - timedelta(hours=max_age))):
+            raise CommandError(f"The data of {listing(late)} is over {max_age} h old.", returncode=1)
         if options["fail_on"] and (cause := contents.failure(Severity(options["fail_on"]))):
             raise CommandError(cause, returncode=1)

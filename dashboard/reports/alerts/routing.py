@@ -60,6 +60,9 @@ def _tell(
 @transaction.atomic
 def send_test(channel: Channel) -> None:
     """A worker sends it, since that is the way that real alerts go."""
+    tests = Delivery.objects.filter(notification__channel=channel, notification__kind=Notification.Kind.TEST)
+    if tests.filter(status=Delivery.Status.PENDING, attempts=0).exists():
+        return
     notification = messages.test(channel)
     notification.save()
     _queue(notification)
