@@ -1,8 +1,9 @@
+from datetime import datetime
 from typing import Any
 
 from django import forms
 
-from clusters.connecting import NAME_LIMIT, check_name
+from clusters.connecting import NAME_LIMIT, check_dump_time, check_name
 from clusters.kube.files import MEGABYTE, Upload
 from dashboard.forms.connect import as_upload
 from dashboard.forms.posting import as_form_error
@@ -38,7 +39,8 @@ class DumpForm(forms.Form):
     dump = FilesField(
         label="Files",
         allow_empty_file=True,
-        help_text=f"JSON or YAML, up to {UPLOAD_LIMIT // MEGABYTE} MB together. They are read as one moment.",
+        help_text="JSON or YAML, or a .zip, .tar.gz or .gz of them. They are read as one moment. "
+        f"Up to {UPLOAD_LIMIT // MEGABYTE} MB together, once unpacked.",
     )
     as_of = forms.DateTimeField(
         label="Made at (optional)",
@@ -46,6 +48,15 @@ class DumpForm(forms.Form):
         widget=forms.DateTimeInput({"type": "datetime-local"}),
         help_text="In your time zone. If left empty, the dump's newest timestamp is used.",
     )
+
+    replace = forms.BooleanField(
+        required=False,
+        help_text="If the name stands for another cluster than this dump's, forget that one's history.",
+    )
+
+    def clean_as_of(self) -> datetime | None:
+        with as_form_error():
+            return check_dump_time(self.cleaned_data["as_of"])
 
     def clean_name(self) -> str:
         with as_form_error():

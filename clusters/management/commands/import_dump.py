@@ -2,7 +2,8 @@ from argparse import ArgumentParser
 from datetime import UTC, datetime
 from typing import Any
 
-from clusters.connecting import describe_import, import_dump
+from clusters.analysis.wording import printable
+from clusters.connecting import check_dump_time, describe_import, import_dump
 from clusters.errors import InputError
 from clusters.management.base import EverynodeCommand
 
@@ -12,16 +13,25 @@ class Command(EverynodeCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("cluster", metavar="CLUSTER", help="Its name. A new one adds a cluster.")
-        parser.add_argument("paths", nargs="+", metavar="PATH", help="Files, or folders of them.")
+        parser.add_argument("paths", nargs="+", metavar="PATH", help="Files, or folders or archives of them.")
         parser.add_argument(
             "--as-of",
             metavar="TIME",
             help="When it was made, in ISO 8601 (UTC if no zone). Default: its newest timestamp.",
         )
+        parser.add_argument(
+            "--replace",
+            action="store_true",
+            help="If the dump is of another cluster than the name stands for, forget that one's history.",
+        )
 
     def handle(self, *args: Any, cluster: str, paths: list[str], as_of: str | None, **options: Any) -> None:
-        moment = None if as_of is None else _parse_time(as_of)
-        self.stdout.write(describe_import(import_dump(cluster, paths, moment, note=self.stderr.write)))
+        moment = None if as_of is None else check_dump_time(_parse_time(as_of))
+        imported = import_dump(cluster, paths, moment, self._note, replace=options["replace"])
+        self.stdout.write(describe_import(imported))
+
+    def _note(self, text: str) -> None:
+        self.stderr.write(printable(text))
 
 
 def _parse_time(text: str) -> datetime:
