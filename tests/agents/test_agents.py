@@ -10,6 +10,7 @@ from clusters.models import BadPair, Cluster, Finding
 from clusters.recording.fleet import record_fleet
 from clusters.recording.policy import policy_for
 from clusters.recording.recorder import record, record_failure
+from clusters.recording.rejudging import rejudge_requested
 from tests import builders
 from tests.agents.fleets import (
     CRASHING,
@@ -107,11 +108,13 @@ def test_a_pool_that_moves_to_the_kernel_is_warned_until_the_pair_is_dismissed(o
 
     pair = BadPair.objects.get()
     operator_client.post(f"/pairs/{pair.pk}/dismiss/", {"reason": "A bad node image."})
+    rejudge_requested()
     report("another", [CRASHING, *hosts(2, "2.1")])
     assert (agents()[0]["bad_pairs"], warned()) == ([], [])
     assert "A bad node image." in operator_client.get("/agents/sensor/").text
 
     operator_client.post(f"/pairs/{pair.pk}/restore/")
+    rejudge_requested()
     assert "upgrading" in warned()
 
 
