@@ -81,7 +81,8 @@ def _unblock(verdict: DaemonSetVerdict, context: str) -> str:
     fix = cause.fix if cause else fix_for(daemonset, name, verdict.nodes[name], context)
     if verdict.nodes[name].state is State.NODE_DOWN:
         return with_owner(f"{fix} Or raise maxUnavailable, so that the rollout goes around it.", daemonset)
-    return f"{fix} Or {roll_back(daemonset, context)}."
+    undo = roll_back(daemonset, context)
+    return fix if undo in fix else f"{fix} Or {undo}."
 
 
 def _mend(verdict: DaemonSetVerdict, context: str) -> str:

@@ -18,8 +18,9 @@ def is_network_plugin(daemonset: DaemonSet) -> bool:
     if _COMPANIONS.search(daemonset.name):
         return False
     settings = daemonset.blueprint.settings if daemonset.blueprint else ()
-    installs_one = any(each.value.startswith("host path") and "/cni/net.d" in each.value for each in settings)
-    return installs_one or _NAMES.search(daemonset.name) is not None
+    installs_one = any(each.value.startswith("host path") and "/cni/" in each.value for each in settings)
+    images = (image.rpartition("/")[2] for image in daemonset.images)
+    return installs_one or any(map(_NAMES.search, (daemonset.name, *images)))
 
 
 def lacks_network(node: Node) -> bool:

@@ -70,6 +70,12 @@ class Records:
         return self._events_by_place.get(pod_name_prefix(agent.daemonset.subject), {})
 
     @cached_property
+    def harmless(self) -> set[tuple[str, str]]:
+        """The reasons of the warnings that working pods have, each with its DaemonSet's UID."""
+        working = (pod for pod in self._observation.pods if pod.ready and not pod.containers)
+        return {(pod.owner_uid, event.reason) for pod in working for event in self.events.get(pod.uid, ())}
+
+    @cached_property
     def readings(self) -> dict[tuple[str, str], LogReading]:
         return {(reading.pod_uid, reading.container): reading for reading in self._observation.logs or ()}
 

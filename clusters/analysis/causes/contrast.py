@@ -14,7 +14,6 @@ from clusters.kube.quantities import format_amount
 
 # What a hint's attribute is called in a sentence.
 HINT_ATTRIBUTES = ATTRIBUTES | {
-    "role": "role",
     "condition": "condition",
     "pods": "a pod count of",
     "memory": "memory of",
@@ -42,6 +41,8 @@ _AGE_RATIO = 3
 
 def phrase_of(attribute: str, value: str) -> str:
     """To follow "the nodes", as in "with kernel 6.8" or "in pool gpu"."""
+    if attribute == "role":
+        return f"of the {value}"
     return f"{'in' if attribute in ('pool', 'zone') else 'with'} {HINT_ATTRIBUTES[attribute]} {value}"
 
 

@@ -70,7 +70,7 @@ def _order_of_blame(container: Container, found: Diagnosis) -> tuple[object, ...
     elif found.code is CauseCode.UNEXPLAINED:
         rank = 5 if container.running and not container.restarts else 3
     elif found.code in (CauseCode.PROBE_KILL, CauseCode.NOT_READY):
-        rank = 1 if "it logs" in found.what else 3.5
+        rank = 1 if ", and it " in found.what else 3.5
     else:
         rank = 2 if found.needs else 0
     ended = container.exit or container.last_exit
@@ -132,7 +132,11 @@ def _waiting(case: Case, container: Container) -> Diagnosis:
     what = f"{case.who(container)} {'does not finish' if is_init else 'runs but is not ready'}"
     said = words.error or words.last_line
     if said:
-        what += f", and it logs {quoted(said)}" if words.error else f", and its log ends with {quoted(said)}"
+        what += (
+            f", and it {words.verb} {quoted(said)}"
+            if words.error
+            else f", and its log ends with {quoted(said)}"
+        )
     is_known = bool(words.error or (said and is_init))
     code = CauseCode.INIT_WAITS if is_init else CauseCode.NOT_READY
     log = case.logs_command(container, previous=False)

@@ -51,7 +51,9 @@ def crash(case: Case, container: Container, ended: Exit) -> Diagnosis:
     evidence = (*words.evidence, _status(case, container, ended))
     read_on = f"Read the rest of its log: {case.logs_command(container, previous=True)}."
     if words.error and (words.is_sure or ended.code not in _SIGNALS):
-        if words.is_sure and ended.code not in _SIGNALS and ended.code != 0:
+        if words.verb != "logs":
+            what = f"{who} {_ending(ended)}, and {words.verb} {quoted(words.error)}"
+        elif words.is_sure and ended.code not in _SIGNALS and ended.code != 0:
             what = f"{who} exits with {quoted(words.error)}"
         else:
             what = f"{who} {_ending(ended)} after logging {quoted(words.error)}"
@@ -80,7 +82,7 @@ def _unexplained(case: Case, container: Container, ended: Exit, words: Words) ->
         probe = "its liveness probe, " if case.probe(container, "liveness") else ""
         fix = f"Look at {probe}{case.node.name}'s kernel log for an OOM kill, and what else stops it there."
     elif not words.lack:
-        what += ", and no line of its log stands out as the reason"
+        what += ", and no line of its log is clearly the reason"
     return Diagnosis(
         CauseCode.UNEXPLAINED,
         what,

@@ -9,7 +9,7 @@ from clusters.analysis.causes.case import Case, Diagnosis, Records
 from clusters.analysis.causes.dependencies import needed_agents
 from clusters.analysis.causes.grouping import Group, group_cases
 from clusters.analysis.causes.quoting import within
-from clusters.analysis.causes.telling import SUMMARY_LIMIT, compose, gist_of, tell
+from clusters.analysis.causes.telling import SUMMARY_LIMIT, as_sentence, tell
 from clusters.analysis.fixes import repair_node
 from clusters.analysis.index import ClusterIndex, IndexedDaemonSet
 from clusters.analysis.nodes import why_down
@@ -81,7 +81,7 @@ class _Explainer:
             hints=tuple(dict.fromkeys(hints))[:_HINTS_KEPT],
             nodes=verdict.nodes
             | {
-                case.node.name: replace(case.verdict, detail=gist_of(group.diagnosis))
+                case.node.name: replace(case.verdict, detail=as_sentence(group.clauses[case.node.name]))
                 for group in groups
                 if group.diagnosis.code in _BETTER_THAN_DETAIL
                 for case in group.cases
@@ -95,7 +95,9 @@ class _Explainer:
         agent = self._agents[verdict.daemonset.uid]
         groups = group_cases(self._case(agent, verdict, name) for name in names)
         for group in groups[:CAUSES_KEPT]:
-            group.diagnosis = self._blaming_another(verdict, group, (*chain, verdict.daemonset.uid))
+            found = self._blaming_another(verdict, group, (*chain, verdict.daemonset.uid))
+            if found is not group.diagnosis:
+                group.diagnosis, group.clauses = found, dict.fromkeys(group.clauses, found.what)
         return groups
 
     def _case(self, agent: IndexedDaemonSet, verdict: DaemonSetVerdict, name: str) -> Case:
@@ -161,7 +163,8 @@ def _summary(verdict: DaemonSetVerdict, causes: list[Cause], ending: str) -> str
         return verdict.summary
     first = causes[0]
     if first.is_intermittent:
-        return compose(first.sentence, [verdict.summary], SUMMARY_LIMIT)
+        both = f"{first.sentence} {verdict.summary}"
+        return both if len(both) <= SUMMARY_LIMIT else first.sentence
     if len(causes) > 1 and verdict.health is Health.DEGRADED:
         both = f"{first.sentence} {causes[1].sentence}"
         if len(causes) == 2 and len(both) <= SUMMARY_LIMIT:

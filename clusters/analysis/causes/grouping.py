@@ -18,6 +18,9 @@ class Group:
     # Nodes with the same symptom, whose own log or events were not seen.
     presumed: list[Case] = field(default_factory=list)
 
+    # By node name: its own clause, whose quotation may differ in a name or an address.
+    clauses: dict[str, str] = field(default_factory=dict)
+
     @property
     def nodes(self) -> list[str]:
         return sorted(case.node.name for case in (*self.cases, *self.presumed))
@@ -32,7 +35,9 @@ def group_cases(cases: Iterable[Case]) -> list[Group]:
 
     def add(case: Case, found: Diagnosis) -> object:
         key = found.code, template_of(found.what, (case.verdict.pod, case.node.name))
-        groups.setdefault(key, Group(found, [])).cases.append(case)
+        group = groups.setdefault(key, Group(found, []))
+        group.cases.append(case)
+        group.clauses[case.node.name] = found.what
         return key
 
     for case in cases:

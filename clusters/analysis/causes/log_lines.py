@@ -1,11 +1,13 @@
-"""What a container's own words show: its log, set against working pods, or its termination message."""
+"""What a container's own words show: its log, its termination message or an event that it sent."""
 
 from typing import NamedTuple
 
 from clusters.analysis.causes.advice import advice_for
 from clusters.analysis.causes.case import Case, Diagnosis
+from clusters.analysis.causes.own_events import own_warning
 from clusters.analysis.verdicts import Evidence
 from clusters.analysis.wording import agree, count
+from clusters.kube.logs.blame import names_a_reason
 from clusters.kube.observation import Container, Exit, LogReading
 
 _PROBLEMS = {
@@ -25,9 +27,22 @@ class Words(NamedTuple):
     is_sure: bool = False
     # Why there is no log to go by, if that is so.
     lack: str = ""
+    # How the agent said it.
+    verb: str = "logs"
 
 
 def words_of(case: Case, container: Container, ended: Exit | None) -> Words:
+    words = _written(case, container, ended)
+    event = own_warning(case, container)
+    if event is None:
+        return words
+    quote = case.quote_event(event)
+    if words.error and names_a_reason(words.error) and (words.is_sure or not names_a_reason(event.message)):
+        return words._replace(evidence=(*words.evidence, quote))
+    return Words(event.message, evidence=(quote, *words.evidence), is_sure=True, verb="reports")
+
+
+def _written(case: Case, container: Container, ended: Exit | None) -> Words:
     reading = case.reading(container)
     was_read = reading is not None and (not reading.problem or bool(reading.lines))
     logged = _logged(case, container, reading) if reading and was_read else Words(lack=_lack(case, reading))

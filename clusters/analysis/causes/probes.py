@@ -3,12 +3,13 @@
 import re
 from datetime import timedelta
 
-from clusters.analysis.causes.advice import LOAD
+from clusters.analysis.causes.advice import LOAD, advice_for
 from clusters.analysis.causes.case import Case, Diagnosis
 from clusters.analysis.causes.log_lines import advised, words_of
-from clusters.analysis.causes.quoting import pattern, quoted, unwrapped
+from clusters.analysis.causes.quoting import quoted, unwrapped
 from clusters.analysis.index import latest
 from clusters.analysis.vocabulary import CauseCode
+from clusters.kube.logs.blame import gist_of_output
 from clusters.kube.observation import Container, Event, Exit, Probe
 
 # How a program ends when it is told to stop, or is killed for not stopping.
@@ -17,7 +18,11 @@ _STOPPED_CODES = (0, 137, 143)
 _EVENT_LAG = timedelta(minutes=30)
 _SLACK = timedelta(seconds=15)
 _PREFIX = re.compile(r"^.*?(?:Liveness|Readiness|Startup) probe (?:failed|errored[^:]*):?\s*", re.DOTALL)
-_TIMEOUT = pattern(r"deadline exceeded|Client\.Timeout|timed out|i/o timeout|^timeout")
+# As the kubelet words these. A probe's own command may speak of other timeouts and refusals.
+_TIMEOUT = re.compile(
+    r"^(?:Get \S+|dial tcp).*(?:deadline exceeded|Timeout|i/o timeout)|command .*timed out|health rpc did not"
+)
+_REFUSED = re.compile(r"^(?:Get \S+ )?dial tcp.*(?:connection refused|actively refused)")
 _STATUS = re.compile(r"statuscode: (\d+)")
 
 
@@ -77,7 +82,7 @@ def _failure(case: Case, container: Container, kind: str) -> Event | None:
 
 def _how(probe: Probe | None, kind: str, failure: Event | None) -> tuple[str, str]:
     """How the probe fails, and the fix if nothing else is wrong."""
-    said = unwrapped(_PREFIX.sub("", failure.message)) if failure else ""
+    said = unwrapped(gist_of_output(_PREFIX.sub("", failure.message))) if failure else ""
     target = f" ({probe.target})" if probe and probe.target != "a command" else ""
     if status := _STATUS.search(said):
         if status[1] in ("400", "401", "403", "404", "405"):
@@ -85,16 +90,17 @@ def _how(probe: Probe | None, kind: str, failure: Event | None) -> tuple[str, st
         else:
             fix = "The agent calls itself unhealthy. Ask that path, and read its log, to see what fails."
         return f"gets HTTP {status[1]}{target}", fix
-    if "connection refused" in said:
+    if _REFUSED.search(said):
         patience = f" It has {probe.patience} s to start." if probe and kind != "readiness" else ""
         fix = f"Check that the agent listens on the {kind} probe's port and address.{patience}"
         if kind != "readiness":
             fix += " If it is only slow, allow more with a startup probe's failureThreshold."
         return f"finds nothing listening{target}: connection refused", fix
-    if _TIMEOUT.search(said) and len(said) < 250:
+    if _TIMEOUT.search(said):
         fix = f"Raise the {kind} probe's timeoutSeconds, and check that a CPU limit is not slowing the agent."
         return f"times out after {probe.timeout} s" if probe else "times out", fix
-    fix = f"Mend what the {kind} probe reports, or correct the probe."
+    advice = advice_for(said)
+    fix = advice.fix if advice else f"Mend what the {kind} probe reports, or correct the probe."
     return f"fails with {quoted(said)}" if said else f"fails{target}", fix
 
 
@@ -104,13 +110,17 @@ def _with_log(case: Case, container: Container, found: Diagnosis, ended: Exit | 
     found = found._replace(evidence=(*found.evidence, *words.evidence))
     is_probe_wrong = re.search(r"gets HTTP 40\d", found.what) is not None
     if words.error and (words.is_sure or not is_probe_wrong):
-        found = found._replace(what=f"{found.what}, and it logs {quoted(words.error)}")
+        # Beside the agent's own error, how the probe fails is a detail.
+        symptom = re.sub(r" fails with “.*", " fails", found.what) if words.is_sure else found.what
+        found = found._replace(what=f"{symptom}, and it {words.verb} {quoted(words.error)}")
         if not words.is_sure:
             helped = advised(case, found, words.error)
             return helped if helped is found else helped._replace(fix=f"{helped.fix} Otherwise: {found.fix}")
         fix = f"Start with the error that it logs, since the probe may be right. Otherwise: {found.fix}"
         return advised(case, found._replace(fix=fix), words.error)
-    if words.last_line and not is_probe_wrong:
+    if words.last_line and not is_probe_wrong and "fails with" not in found.what:
         remark = f"Its log ends with {quoted(words.last_line)}."
         return found._replace(remarks=(remark,), needs=words.last_line)
-    return found._replace(needs=found.evidence[0].text if "fails with" in found.what else "")
+    return found._replace(
+        needs=f"{found.evidence[0].text} {words.last_line}" if "fails with" in found.what else ""
+    )

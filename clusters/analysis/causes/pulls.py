@@ -36,7 +36,9 @@ _FAILURES = (
         is_edit=False,
     ),
     PullFailure(
-        pattern(r"429 Too Many Requests|toomanyrequests|too many requests|rate limit|\b429\b|quota exceeded"),
+        pattern(
+            r"429 Too Many Requests|toomanyrequests|too many requests|rate limit|(?<=\s)429\b|quota exceeded"
+        ),
         "the registry's rate limit is reached",
         "Authenticate the pull with a pull secret, or use a mirror. With a pinned tag and "
         "imagePullPolicy: IfNotPresent, each node pulls only once.",
@@ -157,10 +159,14 @@ def pull_failure(case: Case, container: Container) -> Diagnosis:
     events = case.events("Failed", "InspectFailed", "ErrImageNeverPull", container=container)
     quotes = [case.quote("status", container.waiting_message, container), *map(case.quote_event, events)]
     telling = [quote for quote in quotes if not _BARE.fullmatch(quote.text)]
-    lead = f"{case.who(container)} cannot pull {container.image or 'its image'}"
-    symptom = ("pull", container.image)
+    named = re.search(r'image "([^"]+)"', container.waiting_message)
+    image = container.image or (named[1] if named else "")
+    # A digest is long, and tells a reader nothing.
+    shown = re.sub(r"(@sha256:.{8}).+", r"\1…", image)
+    lead = f"{case.who(container)} cannot pull {shown or 'its image'}"
+    symptom = ("pull", image)
     for quote in telling:
-        if known := classify(quote.text, container.image):
+        if known := classify(quote.text, image):
             failure, words = known
             what = f"{lead}: {failure.why} ({quoted(words)})"
             fix = case.edit(failure.fix) if failure.is_edit else failure.fix

@@ -3,10 +3,11 @@
 import re
 from functools import lru_cache
 
+from clusters.kube.logs.blame import names_a_reason
 from clusters.kube.masking import shortened
 
-QUOTE_LIMIT = 170
-_SHORTEST_QUOTE = 60
+QUOTE_LIMIT = 220
+_SHORTEST_QUOTE = 90
 
 _NAME = r'(?: \\?"[^"]*")?'
 # Each layer between the kubelet and the kernel puts its own words in front.
@@ -38,6 +39,7 @@ _HOOK_OUTPUT = re.compile(r"error running (?:\w+ )?hook.*?stderr: (?:Auto-detect
 _TRAILER = re.compile(r"(?:: unknown| \(pod: \"[^\"]*\", container: [^)]*\)|[\s.])+$")
 # A log must not be able to end its quotation, or have its words set as a command to copy.
 _OUR_MARKS = str.maketrans({"“": '"', "”": '"', "`": "'"})
+_EXIT_STATUS = re.compile(r"\s*: exit status \d+$")
 _QUOTATION = re.compile(r"“([^”]*)”")
 
 
@@ -53,7 +55,26 @@ def unwrapped(message: str) -> str:
 
 def quoted(text: str) -> str:
     plain = text.translate(_OUR_MARKS).strip().rstrip(".")
-    return f"“{shortened(plain, QUOTE_LIMIT)}”"
+    return f"“{abridged(plain, QUOTE_LIMIT)}”"
+
+
+def abridged(error: str, limit: int) -> str:
+    """Drops the advice that follows an error, and then its outer clauses: the innermost is the reason."""
+    if len(error) <= limit:
+        return error
+    error = _EXIT_STATUS.sub("", error)
+    while len(error) > limit and (cut := error.rpartition(". ")[0]) and names_a_reason(cut):
+        error = cut
+    if len(error) <= limit:
+        return error
+    first, _, rest = error.partition(": ")
+    if limit // 3 <= len(rest) <= limit - 2:
+        return f"… {rest}"
+    starts = [found.end() for found in re.finditer(": ", rest) if len(rest) - found.end() <= limit - 2]
+    if not starts or len(rest) - starts[0] < limit // 3:
+        return shortened(error, limit)
+    inner = f"… {rest[starts[0] :]}"
+    return f"{first} {inner}" if len(first) + len(inner) < limit and not first.startswith("…") else inner
 
 
 def squeezed(text: str, limit: int) -> str:
@@ -63,7 +84,7 @@ def squeezed(text: str, limit: int) -> str:
         return text
     longest = max(quotations, key=lambda found: len(found[1]))
     room = max(len(longest[1]) - (len(text) - limit), _SHORTEST_QUOTE)
-    return text[: longest.start(1)] + shortened(longest[1], room) + text[longest.end(1) :]
+    return text[: longest.start(1)] + abridged(longest[1], room) + text[longest.end(1) :]
 
 
 def within(text: str, limit: int) -> str:

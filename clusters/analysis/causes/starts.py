@@ -23,10 +23,6 @@ _MISTAKES = (
         pattern(r"executable file.* not found|exec: .*(?:no such file|is a directory)|no command specified"),
         "Correct the container's command, or use an image that has that program.",
     ),
-    (
-        pattern(r"OOM-killed|memory limit too low|minimum memory"),
-        "Raise the container's memory limit, and check its unit: 128m is not 128Mi.",
-    ),
 )
 
 

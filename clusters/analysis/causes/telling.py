@@ -1,5 +1,6 @@
 """Puts one cause into words: where, why, and what sets those nodes or that revision apart."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -12,9 +13,9 @@ from clusters.analysis.network_plugins import is_network_plugin, lacks_network
 from clusters.analysis.ownership import roll_back
 from clusters.analysis.suspects import describe_suspect
 from clusters.analysis.verdicts import Cause, DaemonSetVerdict, Evidence, Suspect
-from clusters.analysis.vocabulary import CauseCode, Health, State
+from clusters.analysis.vocabulary import CauseCode, State
 from clusters.analysis.wording import agree, count, listing
-from clusters.kube.observation import Node
+from clusters.kube.observation import DaemonSet, Node
 
 SUMMARY_LIMIT = 300
 _EVIDENCE_KEPT = 10
@@ -37,8 +38,8 @@ class Told(NamedTuple):
     hints: tuple[Suspect, ...]
 
 
-def gist_of(found: Diagnosis) -> str:
-    return f"{found.what[0].upper()}{found.what[1:]}."
+def as_sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."
 
 
 def tell(group: Group, verdict: DaemonSetVerdict, limit: int, is_intermittent: bool = False) -> Told:
@@ -57,22 +58,25 @@ def tell(group: Group, verdict: DaemonSetVerdict, limit: int, is_intermittent: b
     if found.lacks_evidence:
         remarks = [*told_apart, *found.remarks]
     fix, evidence = found.fix, [*found.evidence, *_node_evidence(group, differs)]
-    if is_network_plugin(agent.daemonset) and all(map(lacks_network, failing)):
-        remarks.insert(0, f"That keeps {agree(len(nodes), 'the node', 'them')} NotReady.")
+    if all(map(lacks_network, failing)):
+        remarks.insert(0, _not_ready_remark(agent.daemonset, len(nodes)))
     if change and (change.differences or change.is_proven):
         remarks.insert(0, _change_remark(change, found))
         source = "the new revision, against the one before"
         evidence += [Evidence("revision", source, f"It {each}.") for each in change.differences[:5]]
-        # A stalled rollout's finding offers this itself.
-        if change.is_proven and verdict.health is not Health.STALLED:
-            fix += f" Or {roll_back(agent.daemonset, agent.index.policy.context)}."
+        if change.is_proven:
+            undo = roll_back(agent.daemonset, agent.index.policy.context)
+            fix = f"The old revision works, so you can {undo}. To go on with this one: {fix}"
 
     lead = f"{where} {habit}{found.what}{found.figures}."
     if found.adds_nothing:
         lead = f"{first.verdict.state.capitalize()} on {where.removeprefix('On ')}. {first.verdict.detail}"
     sentence = compose(lead, remarks, limit)
     kept = tuple(dict.fromkeys(evidence))[:_EVIDENCE_KEPT]
-    cause = Cause(found.code, sentence, fix, tuple(nodes), kept, gist_of(found), is_intermittent)
+    gist = found.what
+    for name, stand_in in (first.verdict.pod, "POD"), (first.node.name, "NODE"):
+        gist = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", stand_in, gist) if name else gist
+    cause = Cause(found.code, sentence, fix, tuple(nodes), kept, as_sentence(gist), is_intermittent)
     return Told(cause, tuple(split.suspect for split in differs.splits if not split.is_proof))
 
 
@@ -86,6 +90,12 @@ def compose(lead: str, remarks: Iterable[str], limit: int) -> str:
         if len(longer) <= limit:
             text = longer
     return text
+
+
+def _not_ready_remark(daemonset: DaemonSet, nodes: int) -> str:
+    if is_network_plugin(daemonset):
+        return f"That keeps {agree(nodes, 'the node', 'them')} NotReady."
+    return f"{agree(nodes, 'The node stays', 'They stay')} NotReady, with no network plug-in."
 
 
 def _working(group: Group, verdict: DaemonSetVerdict) -> list[Node]:

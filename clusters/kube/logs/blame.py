@@ -26,13 +26,18 @@ def _phrases(text: str) -> re.Pattern[str]:
 _REASON = _phrases(
     r"no such |not found|does ?n[o']t exist|permission denied|not permitted|denied|forbidden|unauthori[sz]ed"
     r"|refused|unreachable|no route|i/o timeout|already (?:in use|exists)|too many |no space|read-only file"
-    r"|out of memory|cannot allocate|exec format|illegal instruction|not supported|unsupported|x509|expired"
+    r"|out of memory|cannot allocate|exec format|illegal instruction|not support|unsupported|x509|expired"
     r"|invalid |unknown (?:flag|option|field|key|argument|command|shorthand)|unrecogni[sz]ed|not defined"
     r"|undefined|mismatch|incompatible|too (?:old|low|small|large|long)|not (?:set|enabled|loaded|mounted)"
     r"|is required|requires? |must |missing|malformed|corrupt|unmarshal|syntax error|resource busy"
     r"|exceed(?:s|ed) |(?:unable to|failed to|cannot|can't|could ?n[o']t) (?:find|locate)"
     r"|no \w+(?: \w+)? (?:found|available)|has no |not assigned|conflict|authentication fail|not implemented"
-    r"|exhausted|no module named|nil pointer"
+    r"|exhausted|no module named|nil pointer|no matches for|(?:is|are) not running|file busy|older than"
+)
+# Reasons that are seldom the mere result of another error.
+_ROOT_REASON = _phrases(
+    r"unsupported|not support|permission denied|not permitted|forbidden|already in use|too many open"
+    r"|no space|read-only file|x509|exec format|unrecogni[sz]ed|unknown (?:flag|option|field|key)|too old"
 )
 _FAILURE = _phrases(
     r"error(?!s?[=:] ?(?:0|<nil>|null|none)\b)|fail(?!ures?[=:] ?0|over)|cannot|can't|could ?n[o']t|unable"
@@ -42,8 +47,14 @@ _FAILURE = _phrases(
 _TOLERATED = _phrases(
     r"continu(?:e|ing)\b(?<!cannot continue)(?<!can't continue)(?<!to continue)(?<!not continue)|carrying on"
     r"|ignor(?:ed|ing)|skipp(?:ed|ing)|fall(?:ing|s)? ?back|assum(?:ed|ing)|using (?:the )?default"
-    r"|defaults? appl|defaulting|optional|deprecated|non-fatal|harmless|proceeding|will be disabled"
-    r"|disabling|trying \w+ instead"
+    r"|defaults? appl|defaulting|non-fatal|harmless|proceeding|will be disabled|disabling|trying \w+ instead"
+    r"|going on without"
+)
+# These excuse a line only if it does not also say that something failed.
+_MILD = _phrases(r"deprecated|optional")
+# What agents do on the side, and seldom die of.
+_SIDE_ISSUE = _phrases(
+    r"telemetry|update (?:check|service)|check for updates|usage (?:report|stat)|analytics"
 )
 _RECOVERY = _phrases(r"recovered|reconnected|succeeded|successfully|(?:re-?)?established|connected to")
 _FAREWELL = _phrases(
@@ -79,6 +90,17 @@ class Blame(NamedTuple):
     last_line: str = ""
 
 
+def names_a_reason(text: str) -> bool:
+    return _REASON.search(text) is not None
+
+
+def gist_of_output(output: str) -> str:
+    """The line that matters in what a probe or a hook printed, without its time and level."""
+    lines = lines_of(output)
+    blamed = blame(lines, None).lines
+    return blamed[0] if blamed else lines[-1].text if lines else ""
+
+
 def lines_of(log: str, own_names: Sequence[str] = ()) -> list[Line]:
     return [Line(entry.level, entry.text, template_of(entry.text, own_names)) for entry in entries_of(log)]
 
@@ -100,8 +122,9 @@ def blame(lines: Sequence[Line], working: TemplateSet | None, peers: Sequence[Te
         points[place] = _own_points(line) + _contrast_points(line, working, peers)
         points[place] -= _distance_penalty(lines, place, progress[place], contrasted=working is not None)
     # Of equals, the first is the cause and the rest follow from it. Without contrast it may be mere noise.
-    direction = 1 if working else -1
-    ranked = sorted(points, key=lambda place: (-points[place], direction * place))
+    first_places = {line.template: place for place, line in reversed(list(enumerate(lines)))}
+    order = {place: first_places[lines[place].template] if working else -place for place in points}
+    ranked = sorted(points, key=lambda place: (-points[place], order[place]))
     if blamed := [place for place in ranked if points[place] >= THRESHOLD]:
         close = [place for place in blamed if points[place] >= points[blamed[0]] - 2]
         return Blame(tuple(lines[place].text for place in close[:LINES_KEPT]))
@@ -120,10 +143,15 @@ def _own_points(line: Line) -> float:
     points = _gravity(line)
     if _REASON.search(line.text):
         points += 1
+    if _ROOT_REASON.search(line.text):
+        points += 0.5
     if _is_empty(line):
         points -= 3
-    if line.level is not Level.FATAL and _TOLERATED.search(line.text):
+    is_mild = _MILD.search(line.text) and not _FAILURE.search(line.text)
+    if line.level is not Level.FATAL and (is_mild or _TOLERATED.search(line.text)):
         points -= 3
+    if len(line.template) <= 3 and not _REASON.search(line.text):
+        points -= 1.5
     return points
 
 
@@ -133,7 +161,7 @@ def _is_empty(line: Line) -> bool:
 
 def _contrast_points(line: Line, working: TemplateSet | None, peers: Sequence[TemplateSet]) -> float:
     if working is None:
-        return 0
+        return -2 if line.level is not Level.FATAL and _SIDE_ISSUE.search(line.text) else 0
     if working.has_alike(line.template):
         return -1.5
     if not peers:
@@ -148,7 +176,7 @@ def _progress_after(lines: Sequence[Line]) -> list[int]:
     steps = []
     for line in lines:
         is_ordinary = not _gravity(line) and line.level is not Level.DEBUG and not _FAREWELL.search(line.text)
-        steps.append(is_ordinary and line.template not in seen)
+        steps.append(is_ordinary and len(line.template) > 1 and line.template not in seen)
         seen.add(line.template)
     remaining = sum(steps)
     after = []
@@ -166,7 +194,7 @@ def _distance_penalty(lines: Sequence[Line], place: int, progress: int, contrast
         return min(0.2 * progress, 2)
     # A program that logs hundreds of lines after an error has survived it.
     survival = 1.5 if len(later) > 100 else 0
-    per_step = 0.35 if contrasted else 0.6
+    per_step = 0.35 if contrasted else 0.8
     return min(per_step * progress, 3) + survival
 
 
@@ -178,5 +206,6 @@ def _last_line(lines: Sequence[Line], working: TemplateSet | None) -> str:
         if _WAITING.search(line.text) and not _TOLERATED.search(line.text):
             return line.text
         is_common = working is not None and working.has_alike(line.template)
-        return "" if is_common or _TOLERATED.search(line.text) else line.text
+        is_harmless = any(each.search(line.text) for each in (_TOLERATED, _MILD, _SIDE_ISSUE))
+        return "" if is_common or is_harmless else line.text
     return ""

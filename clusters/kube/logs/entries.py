@@ -12,6 +12,7 @@ _FRAME = re.compile(
     r"\s+(?:at |from |File \"|\.\.\. \d+ |/\S+:\d+|\S+\.(?:go|s):\d+|\d+: (?:0x|\S+::)|#\d+ |[\^~]+$)"
     r"|goroutine \d+ |created by |runtime stack:|\[signal |stack backtrace:|note: run with |exit status \d+$"
     r"|[\w./*@()\[\]-]+\((?:(?:0x|\{|\.\.\.)[^()]*)?\)$|(?:r\w\w?|[cfg]s|rflags) +0x[0-9a-f]+$"
+    r"|.{0,300}\.rb:\d+:in [`']|\s*--- End of |[\w./*()-]+\.[A-Za-z]\w*(?:\.func\d+)*$"
     r"|During handling of the above|The above exception was|Node\.js v\d"
 )
 _PYTHON_TRACE = "Traceback (most recent call last)"
@@ -21,35 +22,41 @@ _CRASH = re.compile(
 )
 _THREAD = re.compile(r'^Exception in thread "[^"]*" ')
 _EXCEPTION = re.compile(r"(?:[\w$]+\.)*[A-Z][\w$]*(?:Exception|Error)(?::|$)")
-_CAUSED_BY = "Caused by:"
+_CAUSED_BY = re.compile(r"Caused by: *")
 _USAGE = re.compile(r"(?:Usage|USAGE|usage)(?: of \S+)?:|(?:Global )?Flags:$|Options:$|Available Commands:$")
 _PEM_EDGE = re.compile(r"-----(BEGIN|END) [A-Z ]+-----")
 _BASE64_LINE = re.compile(r"[A-Za-z0-9+/=]+")
-_NUMBERED = re.compile(r"^\d+: ")
+_NUMBERED = re.compile(r"^(?:\d+:|[*-]) ")
+_ERROR = re.compile(r"(?i)error|fail|cannot|invalid|unable")
+_LONGEST_JOINED = 400
 
 
 def entries_of(log: str) -> list[Entry]:
     entries: list[Entry] = []
-    in_python_trace = in_usage = False
+    in_python_trace = in_usage = after_frames = False
     for line in _lines(log):
         is_indented = line[0].isspace()
         text = line.strip()
         if _PYTHON_TRACE in text:
             in_python_trace = True
         elif _FRAME.match(line) or (is_indented and (in_python_trace or in_usage)):
-            continue
+            after_frames = True
         elif in_python_trace:
             in_python_trace = False
             entries.append(Entry(Level.FATAL, text))
         elif _USAGE.match(text):
             in_usage = True
-        elif text.startswith(_CAUSED_BY) and entries:
-            entries[-1] = _with_deeper_cause(entries[-1], text.removeprefix(_CAUSED_BY).strip())
-        elif entries and _continues(entries[-1], is_indented):
+        elif (deeper := _CAUSED_BY.match(text)) and entries:
+            entries[-1] = _with_deeper_cause(entries[-1], text[deeper.end() :])
+            after_frames = False
+        elif after_frames and is_indented and _is_bare(text):
+            continue
+        elif entries and _continues(entries[-1], text, is_indented):
             joined = f"{entries[-1].text} {_NUMBERED.sub('', text)}"
             entries[-1] = entries[-1]._replace(text=joined[:LINE_LIMIT])
         elif (entry := _entry(text)).text:
             in_usage = in_usage and entry.level is Level.UNSTATED
+            after_frames = False
             entries.append(entry)
     return entries
 
@@ -86,8 +93,16 @@ def _with_deeper_cause(entry: Entry, cause: str) -> Entry:
     return Entry(level, cause or f"{entry.text.rstrip(':')}:")
 
 
-def _continues(entry: Entry, is_indented: bool) -> bool:
-    if entry.level < Level.ERROR:
+def _continues(entry: Entry, text: str, is_indented: bool) -> bool:
+    """An error goes on in indented lines, in a list, or in the bare line that its colon announces."""
+    is_error = entry.level >= Level.ERROR or (entry.level is Level.UNSTATED and _ERROR.search(entry.text))
+    if not is_error or len(entry.text) >= _LONGEST_JOINED:
         return False
-    is_rust_panic = "panicked at" in entry.text and entry.text.endswith(":")
-    return is_rust_panic or (is_indented and len(entry.text) < 400)
+    if entry.text.endswith(":") or text.startswith(("* ", "- ")):
+        return _is_bare(text)
+    return is_indented and entry.level >= Level.ERROR and _is_bare(text)
+
+
+def _is_bare(text: str) -> bool:
+    """Whether it has no time or level of its own."""
+    return parse_line(text).text.endswith(text.lstrip("-: "))
