@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from clusters.changes import workflow
 from clusters.models import Cluster, Grant, Requirement, Waiver
-from clusters.recording.recorder import record_failure
+from clusters.recording.recorder import record_failure, review_pairs
 from dashboard.models import ApiToken, Channel, Delivery, Schedule
 from dashboard.reports import archive
 from dashboard.reports.alerts import messages
@@ -39,7 +39,7 @@ def furnished_cluster(team, suffix, token_owner):
     selected = {"all_clusters": False, "cluster_selector": f"team={team}"}
     cluster = labelled_cluster(f"prod-{team}", team)
     requirement = Requirement.objects.create(
-        name=f"Logs of {team}", daemonsets=[f"agents/logs{suffix}"], **selected
+        name=f"logs-of-{team}", daemonsets=[f"agents/logs{suffix}"], **selected
     )
     tell_story(cluster, size=10, suffix=suffix)
     cluster.refresh_from_db()
@@ -66,6 +66,9 @@ def furnished_cluster(team, suffix, token_owner):
         "pool": node.pool,
         "finding": first.pk,
         "requirement": requirement.pk,
+        "requirement_name": requirement.name,
+        "agent": f"sensor{suffix}",
+        "incident": cluster.installs.get(subject=f"agents/sensor{suffix}").incident,
         "waiver": waivers[0].pk,
         "change": workflow.propose(pool_draft(cluster, node.pool, add_taints=["a=b:NoExecute"]), team).pk,
         "schedule": schedule.pk,
@@ -79,6 +82,7 @@ def add_hidden_team():
     values = furnished_cluster(MARKER, f"-{MARKER}", User.objects.create_user(MARKER))
     # The same agents as the visible cluster's, for whatever is worked out across the fleet.
     twin = tell_story(labelled_cluster(f"twin-{MARKER}", MARKER), size=10)
+    review_pairs()
     dead = labelled_cluster(f"dead-{MARKER}", MARKER)
     record_failure(dead, timezone.now(), "refused", f"{MARKER}.example.com refused the connection.")
     Cluster.objects.filter(pk=dead.pk).update(next_poll_at=timezone.now() - timedelta(hours=1))
