@@ -59,10 +59,17 @@ class SnapshotAdmin(ReadOnlyAdmin):
     # Rows are added in order of time, and the key is indexed.
     ordering = ["-id"]
     list_per_page = 25
+    cluster_path: str
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        """This also leaves out the history of a removed cluster, until a worker has deleted it."""
+        visible = Cluster.objects.visible_to(request.user)
+        return super().get_queryset(request).filter(**{f"{self.cluster_path}__in": visible})
 
 
 @admin.register(DaemonSetSnapshot)
 class DaemonSetSnapshotAdmin(SnapshotAdmin):
+    cluster_path = "daemonset__cluster"
     list_display = ["at", "cluster", "agent", "judged_health", "covered", "eligible", "down"]
     list_filter = [filter_by("judged_health", Health), "at", "daemonset__cluster"]
     list_select_related = ["daemonset__cluster"]
@@ -81,6 +88,7 @@ class DaemonSetSnapshotAdmin(SnapshotAdmin):
 
 @admin.register(NodeSnapshot)
 class NodeSnapshotAdmin(SnapshotAdmin):
+    cluster_path = "node__cluster"
     list_display = [
         "at",
         "cluster",

@@ -66,6 +66,8 @@ def signs_in_through(link: PoolLink) -> bool:
 
 
 def _stored_connection(cluster: Cluster) -> Connection:
+    if not cluster.sealed_connection:
+        raise ClusterError("credentials", "This cluster has no credentials yet. Give them in its settings.")
     return msgspec.json.decode(unseal(cluster.sealed_connection), type=Connection)
 
 
@@ -105,7 +107,7 @@ def differs(cluster: Cluster, connection: Connection) -> str:
         return f"“{cluster.name}” is already the name of an imported dump."
     if cluster.server != connection.server:
         return f"“{cluster.name}” is already the name of the cluster at {cluster.server}."
-    if cluster.ca_fingerprint != connection.fingerprint:
+    if cluster.sealed_connection and cluster.ca_fingerprint != connection.fingerprint:
         return f"“{cluster.name}” is already the name of a cluster with another certificate authority."
     return ""
 

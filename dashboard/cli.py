@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from importlib.util import find_spec
 from typing import NoReturn
 
 from django.conf import settings
@@ -18,7 +19,12 @@ from dashboard.processes.supervisor import die_with_supervisor
 # These load neither the settings nor the models, so they need no data folder and write no file.
 STANDALONE_COMMANDS = ("why", "push")
 # These do the same when they are given one of these flags.
-STANDALONE_FLAGS = {"gate": ("--server",), "preview": ("--server", "--kubeconfig")}
+STANDALONE_FLAGS = {
+    "apply": ("--server",),
+    "export": ("--server",),
+    "gate": ("--server",),
+    "preview": ("--server", "--kubeconfig"),
+}
 
 
 class Utility(ManagementUtility):
@@ -50,7 +56,8 @@ def main() -> None:
             print(__version__)
         elif sys.argv[1:] and _is_standalone(*sys.argv[1:]):
             settings.configure()
-            load_command_class("clusters", sys.argv[1]).run_from_argv(["everynode", *sys.argv[1:]])
+            app = "clusters" if find_spec(f"clusters.management.commands.{sys.argv[1]}") else "dashboard"
+            load_command_class(app, sys.argv[1]).run_from_argv(["everynode", *sys.argv[1:]])
         else:
             Utility(["everynode", *sys.argv[1:]]).execute()
         sys.stdout.flush()

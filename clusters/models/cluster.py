@@ -32,6 +32,12 @@ class ClusterQuerySet(VisibleQuerySet["Cluster"]):
         rows = self.order_by().values_list("pk", "labels")
         return self.filter(pk__in=[pk for pk, labels in rows if selects(expressions, labels)])
 
+    def selected(self, selector: str) -> Self:
+        """For a command. A selector that matches nothing is an error, or a misspelt one would pass a gate."""
+        if not (chosen := self.matching(selector)).exists():
+            raise InputError(f"No cluster's labels match “{selector}”.")
+        return chosen
+
     def polled(self) -> Self:
         return self.filter(source__in=Cluster.POLLED_SOURCES)
 

@@ -6,7 +6,7 @@ from django import forms
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from clusters.models.labels import parse_labels
+from clusters.models.labels import parse_labels, written_labels
 from dashboard.forms.posting import as_form_error
 
 
@@ -19,9 +19,7 @@ class LabelsField(forms.CharField):
         )
 
     def prepare_value(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return ", ".join(f"{key}={each}" for key, each in sorted(value.items()))
-        return value
+        return written_labels(value) if isinstance(value, dict) else value
 
     def clean(self, value: Any) -> dict[str, str]:
         with as_form_error():

@@ -44,6 +44,7 @@ class Command(EverynodeCommand):
         parser.add_argument(
             "--cluster", action="append", metavar="NAME", help="Repeat for several. Default: all."
         )
+        parser.add_argument("--selector", default="", help="Cluster labels, as for kubectl -l.")
         parser.add_argument("--format", choices=list(FORMATS), default="text")
         parser.add_argument(
             "--fail-on",
@@ -69,6 +70,8 @@ class Command(EverynodeCommand):
         clusters = Cluster.objects.all()
         if options["cluster"]:
             clusters = clusters.filter(pk__in=[Cluster.objects.named(name).pk for name in options["cluster"]])
+        if selector := options.get("selector"):
+            clusters = clusters.selected(selector)
         # No worker may be running to do these.
         open_unreachable_findings()
         rejudge_lapsed_waivers()
