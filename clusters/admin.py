@@ -21,7 +21,20 @@ class ClusterAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     readonly_fields = ("source", "server", "server_version", "node_count", "observed_at", "data")
     fieldsets = [
-        (None, {"fields": ["name", "labels", "pool_label", "allow_changes", "require_approval", "version"]}),
+        (
+            None,
+            {
+                "fields": [
+                    "name",
+                    "labels",
+                    "pool_label",
+                    "read_logs",
+                    "allow_changes",
+                    "require_approval",
+                    "version",
+                ]
+            },
+        ),
         ("Connection", {"fields": readonly_fields}),
     ]
     list_display = ["name", "source", "server_version", "node_count", "observed_at", "data", "allow_changes"]

@@ -50,6 +50,8 @@ class DaemonSet(BaseModel):
     images: list[str]
     blocking_nodes: list[str]
     suspects: list[Object]
+    hints: list[Object] = Field(description="Like `suspects`, for splits too small to be proof.")
+    causes: list[Object] = Field(description="Worst first, each with its nodes, evidence and fix.")
     notes: list[str]
     status: Object = Field(description="The controller's ten status fields, as reported.")
 
@@ -82,6 +84,7 @@ class NodeState(BaseModel):
     covered: bool
     reason: str
     detail: str
+    restarts: int
     since: datetime
     stale: bool = Field(description=UNKNOWN)
 

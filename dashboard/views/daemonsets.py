@@ -67,6 +67,7 @@ def daemonset_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "blockers": states.filter(node__name__in=daemonset.blocking_nodes[:_BLOCKERS_SHOWN]),
         "suspects": definition.suspect_lines(daemonset),
         "causes": cause_panels(daemonset),
+        "shown_fixes": [cause["fix"] for cause in daemonset.causes],
         "hints": hint_lines(daemonset),
         "restarts": restart_figures(daemonset),
         "changes": event_rows(changes_before(daemonset))[:_CHANGES_SHOWN],

@@ -9,6 +9,8 @@ read:
 pools:
   - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machinepools, machinesets], verbs: [list]}
+logs:
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 write:
   - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [get, patch]}

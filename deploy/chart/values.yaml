@@ -49,6 +49,8 @@ pruneConfig: false
 # What Everynode may do in the cluster that it runs in, once an admin connects that cluster.
 rbac:
   read: true
+  # Lets it quote why an agent crashes. It covers every pod's log.
+  logs: false
   write: false
 
 serviceAccount:
