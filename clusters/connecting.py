@@ -59,7 +59,7 @@ def open_api(cluster: Cluster, seconds: float = CONNECTION_SECONDS) -> KubeApi:
 def signs_in_through(link: PoolLink) -> bool:
     """Whether the link's credentials give its cluster's token too."""
     with suppress(LostKeyError):
-        if link.cluster.source == Cluster.Source.UPLOAD:
+        if link.cluster.source == Cluster.Source.UPLOAD and link.cluster.sealed_connection:
             issuer = _stored_connection(link.cluster).identity.issuer
             return issuer is not None and issuer.provider == link.provider.key
     return False

@@ -60,7 +60,10 @@ class PoolLink(Leased):
     @property
     def fault(self) -> str:
         """Why its pools may be out of date, or ""."""
-        return self.error or (self.holder.unknown_reason if self.holder and not self.is_found else "")
+        if self.holder and not self.is_found and self.holder.is_unknown:
+            # Not its own reason, since the reader may not be allowed to see that cluster.
+            return self.error or "Nothing current is known of the management cluster."
+        return self.error
 
     @property
     def account(self) -> str:

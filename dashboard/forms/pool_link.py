@@ -15,6 +15,7 @@ from clusters.pools.providers import PROVIDERS
 from clusters.pools.providers.links import LinkField, Linking
 from clusters.secrets import seal
 from dashboard.forms.posting import as_form_error
+from dashboard.forms.versioned import VersionField, refuse_if_stale, version_of
 from dashboard.forms.widgets import SecretTextarea
 
 _SECRET = "client_secret"
@@ -37,10 +38,13 @@ def link_through(linking: Linking, cluster: Cluster) -> PoolLink | None:
 
 
 class LinkForm(forms.Form):
+    version = VersionField()
+
     def __init__(self, linking: Linking, link: PoolLink, data: QueryDict | None, **options: Any) -> None:
         """`link` is unsaved for a new one."""
         names = ("resource_id", "method", "holder", *linking.fields)
         initial = {name: getattr(link, name) for name in names if name != _SECRET}
+        initial["version"] = version_of(link)
         # What is needed depends on the method, so the browser cannot be the judge.
         super().__init__(data, initial=initial, use_required_attribute=False, label_suffix="", **options)
         self.linking, self.link = linking, link
@@ -98,6 +102,7 @@ class LinkForm(forms.Form):
         return secret
 
     def clean(self) -> None:
+        refuse_if_stale(self, self.link)
         values = self.cleaned_data
         if method := self.linking.methods.get(values.get("method", "")):
             for name in method.needs:

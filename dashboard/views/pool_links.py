@@ -13,6 +13,7 @@ from clusters.recording.rejudging import request_rejudge
 from dashboard.access import visible_or_404
 from dashboard.forms.pool_link import LinkForm, link_through
 from dashboard.forms.posting import posted
+from dashboard.forms.versioned import save_if_valid
 from dashboard.roles import Role, requires
 
 
@@ -28,8 +29,7 @@ def pool_link(request: HttpRequest, cluster_pk: int, slug: str) -> HttpResponse:
             return render(request, "pools/unlink.html", context | {"gives_token": signs_in_through(link)})
         PoolLink.objects.filter(pk=link.pk).delete()
         messages.success(request, "Unlinked. Those pools are now known only from their nodes.")
-    elif form.is_valid():
-        form.save()
+    elif save_if_valid(form):
         messages.success(
             request, "Linked." if link.holder else "Linked. Its pools are read in the background."
         )

@@ -16,7 +16,7 @@ from tests.api.fixtures import Caller
 from tests.configuration.fixtures import CLUSTER_SECRET
 from tests.reports.rows import channel_to, open_finding
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.on_postgres]
 
 REFUSAL = "Nothing was saved."
 
@@ -86,6 +86,17 @@ def test_every_form_of_a_setting_notices_a_change_made_meanwhile(admin_client, v
         setattr(row, field, getattr(row, field) + "x")
         row.save()
         assert REFUSAL in admin_client.post(address, opened).text, address
+
+
+def test_a_cloud_link_made_meanwhile_is_not_overwritten(cluster, admin_client, other_admin):
+    address = f"/clusters/{cluster.pk}/azure/"
+    group = "/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/g"
+    opened = {"version": version_in(admin_client, address), "method": "azure_cli", "cloud": "public"}
+    first, second = (f"{group}/providers/Microsoft.ContainerService/managedClusters/{name}" for name in "ab")
+    other_admin.post(address, opened | {"resource_id": first})
+    assert latest()[:3] == ("other", "page", "created poollink")
+    assert REFUSAL in admin_client.post(address, opened | {"resource_id": second}).text
+    assert cluster.pool_links.get().resource_id == first
 
 
 def test_a_poll_is_neither_logged_nor_makes_a_form_stale(cluster, admin_client):

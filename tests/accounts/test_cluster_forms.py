@@ -1,6 +1,9 @@
 """Labels, choosing clusters in a large fleet, and giving a cluster new credentials."""
 
+import json
+
 import pytest
+from django.core.management import CommandError
 
 from clusters.errors import InputError
 from clusters.models import Cluster, Requirement
@@ -68,6 +71,15 @@ def test_lists_take_a_selector(viewer_client, api):
     assert "is not a label selector" in viewer_client.get("/findings/", {"selector": "a b"}).text
     assert [each["labels"] for each in api.items("/clusters", selector="team=data")] == [{"team": "data"}]
     api.get("/nodes", 422, selector="a b")
+
+
+def test_a_command_takes_a_selector_and_refuses_one_that_matches_nothing(config, incidents, dead_node):
+    config.run("label", "dead-node", "env=prod")
+    report = json.loads(config.run("report", "--selector", "env=prod", "--format", "json"))
+    assert [each["name"] for each in report["clusters"]] == ["dead-node"]
+    for command in ("report", "poll"):
+        with pytest.raises(CommandError, match="No cluster's labels match"):
+            config.run(command, "--selector", "env=prd")
 
 
 def test_an_admin_by_grant_sets_the_approval_rule_but_not_the_labels(client):

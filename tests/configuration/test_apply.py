@@ -24,6 +24,7 @@ from tests.reports.rows import channel_to
 NO_CHANGES = "No changes.\n"
 
 
+@pytest.mark.on_postgres
 def test_the_file_is_stored_and_a_second_apply_writes_nothing(config):
     assert config.apply().endswith("Applied: 9 created.\n")
     private, polled = Cluster.objects.all()
@@ -106,6 +107,7 @@ def test_a_polled_cluster_that_is_now_pushed_keeps_its_key_and_loses_its_credent
     assert Cluster.objects.filter(pk=pk, source="push", sealed_connection="", allow_changes=False).exists()
 
 
+@pytest.mark.on_postgres
 def test_prune_deletes_only_what_the_file_managed_and_never_a_cluster(config, incidents):
     clicked = Requirement.objects.create(name="Clicked", daemonsets=["a/b"])
     config.apply(EVERYTHING.replace("clusters:\n", "clusters:\n- {name: incidents}\n", 1))
