@@ -22,6 +22,7 @@ from clusters.models import (
     Rollout,
     TimelineEvent,
 )
+from clusters.models.compact import LabelSample
 
 # With no more rows than this in any table, the history goes within the request.
 SHORT_HISTORY = 2_000
@@ -37,6 +38,7 @@ _HISTORY: dict[type[Model], str] = {
     Finding: "cluster",
     Node: "cluster",
     DaemonSet: "cluster",
+    LabelSample: "cluster",
 }
 
 

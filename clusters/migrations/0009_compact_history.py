@@ -5,6 +5,8 @@ import django.db.models.deletion
 from django.db import migrations, models
 
 TABLE = 'clusters_pastnodestate'
+# 2030-01-01, in Unix seconds.
+EPOCH = 1893456000
 STATES = ('ready', 'starting', 'outdated')
 
 
@@ -12,23 +14,24 @@ class TimeToMicroseconds(migrations.AlterField):
     def database_forwards(self, app_label, editor, before, after):
         column = self.name
         if editor.connection.vendor == 'postgresql':
-            micros = f'extract(epoch from "{column}") * 1000000'
+            micros = f'(extract(epoch from "{column}") - {EPOCH}) * 1000000'
             editor.execute(f'ALTER TABLE {TABLE} ALTER "{column}" TYPE bigint USING {micros}')
             return
         seconds = f"""strftime('%s', substr("{column}", 1, 19))"""
         fraction = f'CAST(substr("{column}", 21, 6) AS integer)'
-        editor.execute(f'UPDATE {TABLE} SET "{column}" = {seconds} * 1000000 + {fraction}', None)
+        editor.execute(f'UPDATE {TABLE} SET "{column}" = ({seconds} - {EPOCH}) * 1000000 + {fraction}', None)
         super().database_forwards(app_label, editor, before, after)
 
     def database_backwards(self, app_label, editor, before, after):
         column = self.name
         if editor.connection.vendor == 'postgresql':
-            moment = f"""timestamptz 'epoch' + "{column}" * interval '1 microsecond'"""
+            moment = f"""to_timestamp({EPOCH}) + "{column}" * interval '1 microsecond'"""
             editor.execute(f'ALTER TABLE {TABLE} ALTER "{column}" TYPE timestamptz USING {moment}')
             return
         super().database_forwards(app_label, editor, before, after)
-        seconds = f"""datetime("{column}" / 1000000, 'unixepoch')"""
-        fraction = f"""iif("{column}" % 1000000, printf('.%06d', "{column}" % 1000000), '')"""
+        unix = f'("{column}" + {EPOCH} * 1000000)'
+        seconds = f"datetime({unix} / 1000000, 'unixepoch')"
+        fraction = f"iif({unix} % 1000000, printf('.%06d', {unix} % 1000000), '')"
         editor.execute(f'UPDATE {TABLE} SET "{column}" = {seconds} || {fraction}', None)
 
 

@@ -4,11 +4,13 @@ import base64
 import json
 import zlib
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from django.db import models
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# SQLite stores a small number in fewer bytes. Stored rows count from this: never change it.
+_EPOCH = datetime(2030, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 # A small window is quicker to set up, and a row is small.
 _WINDOW_BITS = 13
@@ -59,15 +61,39 @@ def coded(text: str) -> str:
     return _CODES.get(text, text)
 
 
-def packed(value: object) -> str:
+def as_text(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), sort_keys=True)
+
+
+class LabelSample(models.Model):
+    """The labels of one node. Those of similar nodes are packed as their difference from these."""
+
+    cluster = models.ForeignKey("clusters.Cluster", models.CASCADE, related_name="+", db_index=False)
+    # A hash of the pool and the labels' keys, which is what makes nodes similar.
+    kind = models.CharField(max_length=16)
+    # A hash of `text`. Packed values refer to it.
+    digest = models.CharField(max_length=16, db_index=True)
+    text = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "kind"], name="one_label_sample")]
+
+
+def packed(value: object, like: LabelSample | None = None) -> str:
     """A form of a list or dict that a `PackableJSONField` stores as it is, and reads back as the value."""
-    compressor = zlib.compressobj(6, wbits=-_WINDOW_BITS, memLevel=4, zdict=_COMMON_TEXT)
-    text = json.dumps(value, separators=(",", ":")).encode()
-    return base64.b64encode(compressor.compress(text) + compressor.flush()).decode()
+    known = like.text.encode() if like else _COMMON_TEXT
+    compressor = zlib.compressobj(6, wbits=-_WINDOW_BITS, memLevel=4, zdict=known)
+    data = base64.b64encode(compressor.compress(as_text(value).encode()) + compressor.flush()).decode()
+    return f"{like.digest}:{data}" if like else data
+
+
+@lru_cache(maxsize=1024)
+def _sample_text(digest: str, database: str) -> bytes:
+    return LabelSample.objects.using(database).filter(digest=digest)[0].text.encode()
 
 
 class MicrosecondsField(models.DateTimeField):  # type: ignore[type-arg]
-    """8 bytes, where SQLite's text takes 26. It cannot be compared with an ordinary time column."""
+    """6 to 8 bytes, where SQLite's text takes 26. It cannot be compared with an ordinary time column."""
 
     def get_internal_type(self) -> str:
         return "BigIntegerField"
@@ -97,5 +123,6 @@ class PackableJSONField(models.JSONField):  # type: ignore[type-arg]
         found = super().from_db_value(value, expression, connection)
         if not isinstance(found, str) or not isinstance(getattr(expression, "target", None), type(self)):
             return found
-        decompressor = zlib.decompressobj(-zlib.MAX_WBITS, zdict=_COMMON_TEXT)
-        return json.loads(decompressor.decompress(base64.b64decode(found)))
+        digest, _, data = found.rpartition(":")
+        known = _sample_text(digest, connection.alias) if digest else _COMMON_TEXT
+        return json.loads(zlib.decompressobj(-zlib.MAX_WBITS, known).decompress(base64.b64decode(data)))

@@ -74,7 +74,11 @@ class Node(NodeFacts):
         constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="node_uid")]
         # Rows are wide, so these let lists and comparisons choose their nodes without reading any.
         indexes = [
-            models.Index(fields=["cluster", "removed_at", "name", "pool", "ready"]),
+            models.Index(
+                fields=["cluster", "removed_at", "name", "pool", "ready"],
+                condition=models.Q(removed_at=None),
+                name="current_nodes",
+            ),
             models.Index(fields=["cluster", "name", "first_seen_at", "removed_at"]),
         ]
 

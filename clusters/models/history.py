@@ -65,7 +65,7 @@ class PastNodeState(models.Model):
 
 class TimelineEvent(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="events", db_index=False)
-    daemonset = models.ForeignKey(DaemonSet, models.CASCADE, null=True, related_name="events")
+    daemonset = models.ForeignKey(DaemonSet, models.CASCADE, null=True, related_name="events", db_index=False)
     node = models.ForeignKey(Node, models.CASCADE, null=True, related_name="events")
     at = models.DateTimeField()
     # A vocabulary.EventKind.
@@ -77,7 +77,12 @@ class TimelineEvent(models.Model):
 
     class Meta:
         ordering = ["-at", "-id"]
-        indexes = [models.Index(fields=["cluster", "at"])]
+        indexes = [
+            models.Index(fields=["cluster", "at"]),
+            models.Index(
+                fields=["daemonset"], condition=models.Q(daemonset__isnull=False), name="daemonset_events"
+            ),
+        ]
 
 
 class Rollout(models.Model):

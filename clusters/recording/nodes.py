@@ -14,12 +14,11 @@ from clusters.analysis.vocabulary import EventKind
 from clusters.kube import observation as observed
 from clusters.kube.differences import unequal_objects
 from clusters.models import Cluster, Node, NodeSnapshot, TimelineEvent
-from clusters.models.compact import packed
 from clusters.recording.bulk import batches, rewrite_rows
 from clusters.recording.kept import Kept
+from clusters.recording.packed_facts import pack_facts
 
 Facts = dict[str, Any]
-_PACKED = ("labels", "conditions")
 
 
 def record_nodes(
@@ -75,7 +74,7 @@ def _record(
             changed.append((node, facts))
 
     for gone in batches([pk for pk, _ in known.values()]):
-        _retire(gone, at)
+        _retire(cluster, gone, at)
         TimelineEvent.objects.bulk_create(
             TimelineEvent(
                 cluster=cluster, node_id=pk, at=at, kind=EventKind.NODE_LEFT, message="Left the cluster."
@@ -95,15 +94,12 @@ def _record(
     return ids
 
 
-def _retire(ids: Sequence[int], at: datetime) -> None:
+def _retire(cluster: Cluster, ids: Sequence[int], at: datetime) -> None:
     rows = list(Node.objects.filter(pk__in=ids))
     for row in rows:
-        row.removed_at, row.labels, row.conditions = at, packed(row.labels), packed(row.conditions)
+        row.removed_at = at
+    pack_facts(cluster, rows)
     rewrite_rows(Node, rows)
-
-
-def _snapshot(node_id: int, facts: Facts, at: datetime) -> NodeSnapshot:
-    return NodeSnapshot(node_id=node_id, at=at, **facts | {name: packed(facts[name]) for name in _PACKED})
 
 
 def _facts(node: observed.Node, pool: str) -> Facts:
@@ -140,9 +136,11 @@ def _write(cluster: Cluster, batch: Sequence[tuple[observed.Node, Facts]], at: d
         # A restored etcd can bring back a node that had left.
         update_fields=[*batch[0][1], "name", "removed_at"],
     )
-    NodeSnapshot.objects.bulk_create(
-        _snapshot(row.pk, facts, at) for row, (_, facts) in zip(rows, batch, strict=True)
-    )
+    snapshots = [
+        NodeSnapshot(node_id=row.pk, at=at, **facts) for row, (_, facts) in zip(rows, batch, strict=True)
+    ]
+    pack_facts(cluster, snapshots)
+    NodeSnapshot.objects.bulk_create(snapshots)
     return rows
 
 

@@ -81,3 +81,17 @@ def test_packed_facts_read_back_whole(cluster):
     assert before[0] == machine.labels
     assert Node.objects.values_list("labels", "conditions").get(name="n") == before
     assert NodeSnapshot.objects.values_list("labels", "conditions").get(node__name="n") == before
+
+
+def test_labels_that_differ_from_their_sample_read_back_whole(cluster):
+    chance = random.Random(1)
+    labels = [
+        {f"key-{key}": str(chance.random()) for key in range(chance.choice([1, 400]))} for _ in range(8)
+    ]
+    machines = [node(f"n{index}", labels=each) for index, each in enumerate(labels)]
+    record(cluster, observe(machines, [], at=NOW))
+    record(cluster, observe([node("other")], [], at=later(minutes=1)))
+
+    expected = [machine.labels for machine in machines]
+    assert [row.labels for row in Node.objects.exclude(removed_at=None).order_by("name")] == expected
+    assert [row.labels for row in NodeSnapshot.objects.filter(at=NOW).order_by("node__name")] == expected

@@ -58,5 +58,5 @@ def _as_migrated(table, old_row):
 
 
 def _microseconds(text):
-    since_epoch = datetime.fromisoformat(f"{text}Z") - datetime(1970, 1, 1, tzinfo=UTC)
+    since_epoch = datetime.fromisoformat(f"{text}Z") - datetime(2030, 1, 1, tzinfo=UTC)
     return since_epoch // timedelta(microseconds=1)
