@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from operator import attrgetter
 
 from clusters.analysis.counters import disagreement, judge_from_counters
 from clusters.analysis.index import IndexedDaemonSet
 from clusters.analysis.stalls import find_stall
 from clusters.analysis.states import judge_nodes
-from clusters.analysis.suspects import Sample, attributes_of, describe_suspect, find_suspects
+from clusters.analysis.suspects import describe_suspect, suspects_among
 from clusters.analysis.verdicts import Coverage, DaemonSetVerdict, NodeVerdict, Progress, Suspect
 from clusters.analysis.vocabulary import BROKEN_STATES, Health, State
 from clusters.analysis.wording import agree, count, listing
+
+_RUNNING_STATES = (State.READY, State.OUTDATED, State.FAILING)
 
 
 def coverage_of(states: Mapping[State, int], covered: int) -> Coverage:
@@ -24,8 +27,8 @@ def judge_daemonset(agent: IndexedDaemonSet) -> DaemonSetVerdict:
         return judge_from_counters(agent, lacking)
 
     nodes = judge_nodes(agent)
-    states = Counter(verdict.state for verdict in nodes.values())
-    coverage = coverage_of(states, sum(verdict.covered for verdict in nodes.values()))
+    states = Counter(map(attrgetter("state"), nodes.values()))
+    coverage = coverage_of(states, sum(map(attrgetter("covered"), nodes.values())))
     progress, old = _progress(agent, nodes)
     rolling = bool(old) and agent.daemonset.strategy == "RollingUpdate"
     stall = find_stall(agent, nodes, old, progress.desired) if rolling else None
@@ -65,7 +68,11 @@ def _progress(agent: IndexedDaemonSet, nodes: dict[str, NodeVerdict]) -> tuple[P
             continue
         desired += 1
         available += verdict.covered
-        revisions = [agent.is_updated(pod) for pod in agent.pods.get(name, ())]
+        pods = agent.pods.get(name, ())
+        if len(pods) == 1 and verdict.revision == agent.current_hash:
+            updated += 1
+            continue
+        revisions = list(map(agent.is_updated, pods))
         updated += any(revisions)
         if not all(revisions) and verdict.state is not State.NODE_DOWN:
             old.append(name)
@@ -140,17 +147,14 @@ def _gaps(states: Counter[State]) -> str:
 
 def _suspects(agent: IndexedDaemonSet, nodes: dict[str, NodeVerdict]) -> tuple[Suspect, ...]:
     # Like with like: during a rollout, the old revision working says nothing about a node.
-    revision = Counter(v.revision for v in nodes.values() if v.state is State.FAILING).most_common(1)[0][0]
-    index = agent.index
-    return find_suspects(
-        [
-            Sample(
-                verdict.state is State.FAILING, attributes_of(index.nodes[name], index.pools.get(name, ""))
-            )
-            for name, verdict in nodes.items()
-            if verdict.revision == revision and verdict.state in (State.FAILING, State.READY, State.OUTDATED)
-        ]
-    )
+    attributes, failing = agent.index.attributes, State.FAILING
+    revision = Counter([v.revision for v in nodes.values() if v.state is failing]).most_common(1)[0][0]
+    samples = [
+        (verdict.state is failing, attributes[name])
+        for name, verdict in nodes.items()
+        if verdict.revision == revision and verdict.state in _RUNNING_STATES
+    ]
+    return suspects_among(Counter(samples))
 
 
 def _notes(agent: IndexedDaemonSet, nodes: dict[str, NodeVerdict]) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from clusters.analysis.clock import Clock
 from clusters.analysis.nodes import GRACE, Liveness, liveness, ready_condition
 from clusters.analysis.openshift import is_openshift, project_selector
 from clusters.analysis.policy import Policy
+from clusters.analysis.suspects import attributes_by_node
 from clusters.analysis.verdicts import NodeVerdict, RecentHistory
 from clusters.kube.differences import unequal_objects
 from clusters.kube.observation import DaemonSet, Event, Node, Observation, Pod, Revision
@@ -41,12 +42,14 @@ class ClusterIndex:
         self.clock = Clock(now)
         self.nodes: dict[str, Node]
         self.pools: dict[str, str]
+        self._attributes: dict[str, tuple[str, ...]]
         if earlier and (earlier.observation.nodes, earlier.policy) == (observation.nodes, policy):
-            self.nodes, self.pools = earlier.nodes, earlier.pools
+            self.nodes, self.pools, self._attributes = earlier.nodes, earlier.pools, earlier._attributes
         else:
             self.nodes = {node.name: node for node in sorted(observation.nodes, key=lambda node: node.name)}
             pools = ((name, pool_of(node, policy.pool_label)) for name, node in self.nodes.items())
             self.pools = {name: pool for name, pool in pools if pool}
+            self._attributes = {}
         joined = set(memory.joined)
         self.liveness = {name: liveness(node, now, node.uid in joined) for name, node in self.nodes.items()}
         for name, state in self.liveness.items():
@@ -98,6 +101,13 @@ class ClusterIndex:
     def now(self) -> datetime:
         """A verdict that reads this is worked out again at every poll. One that asks `clock` is not."""
         return self.clock.now
+
+    @property
+    def attributes(self) -> dict[str, tuple[str, ...]]:
+        """By node name, what the suspects are chosen from."""
+        if not self._attributes:
+            self._attributes = attributes_by_node(self.nodes.values(), self.pools)
+        return self._attributes
 
     def is_young(self, node: Node, age: timedelta = GRACE) -> bool:
         return self.clock.is_within(node.created_at, age)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
+from operator import attrgetter
 
 from clusters.analysis.nodes import is_ready, is_young, ready_condition
 from clusters.analysis.verdicts import RecentHistory
@@ -18,6 +19,8 @@ SETTLED = timedelta(minutes=10)
 LOST = ("Unknown", "ContainerStatusUnknown")
 _AROUND_REBOOT = timedelta(minutes=15)
 
+_Restarted = list[tuple[Pod, Container]]
+
 
 def restart_key(pod: Pod, container: Container) -> str:
     return f"{pod.uid}/{container.name}"
@@ -27,10 +30,11 @@ def remember(memory: RecentHistory, previous: Observation | None, current: Obser
     """Brings the memory up to `current`. The assessment renews `podless_since` and `drifting_since`."""
     now = current.cluster_time
     reboots = dict(_reboots(memory, previous, current))
+    restarted = _restarted(current)
     return RecentHistory(
-        restarts=dict(_restarts(memory, previous, current)),
+        restarts=dict(_restarts(memory, previous, current, restarted)),
         reboots=reboots,
-        deaths=dict(_deaths(memory, current, reboots)),
+        deaths=dict(_deaths(memory, current, restarted, reboots)),
         revised_at=dict(_revisions(memory, previous, current)),
         joined=tuple(
             node.uid
@@ -42,19 +46,23 @@ def remember(memory: RecentHistory, previous: Observation | None, current: Obser
     )
 
 
-def _restarted(observation: Observation) -> Iterator[tuple[Pod, Container]]:
-    return (
-        (pod, container) for pod in observation.pods for container in pod.containers if container.restarts
-    )
+def _restarted(observation: Observation) -> _Restarted:
+    with_containers = filter(attrgetter("containers"), observation.pods)
+    return [(pod, container) for pod in with_containers for container in pod.containers if container.restarts]
 
 
 def _restarts(
-    memory: RecentHistory, previous: Observation | None, current: Observation
+    memory: RecentHistory, previous: Observation | None, current: Observation, restarted: _Restarted
 ) -> Iterator[tuple[str, tuple[datetime, ...]]]:
     now = current.cluster_time
-    counts = {restart_key(*pair): pair[1].restarts for pair in _restarted(previous)} if previous else {}
-    known_pods = {pod.uid for pod in previous.pods} if previous else set()
-    for pod, container in _restarted(current):
+    if previous and previous.pods == current.pods:
+        before, known_pods = restarted, set()
+    elif previous and restarted:
+        before, known_pods = _restarted(previous), set(map(attrgetter("uid"), previous.pods))
+    else:
+        before, known_pods = [], set()
+    counts = {restart_key(*pair): pair[1].restarts for pair in before}
+    for pod, container in restarted:
         key = restart_key(pod, container)
         new = min(container.restarts - counts.get(key, 0), RESTART_LIMIT)
         # Only the last restart has a time. The others get the earliest possible, so as not to accuse falsely.
@@ -80,9 +88,11 @@ def is_death(ended: Exit, node: Node, reboots: Iterable[datetime] = ()) -> bool:
 
 
 def _deaths(
-    memory: RecentHistory, current: Observation, reboots: Mapping[str, tuple[datetime, ...]]
+    memory: RecentHistory,
+    current: Observation,
+    restarted: _Restarted,
+    reboots: Mapping[str, tuple[datetime, ...]],
 ) -> Iterator[tuple[str, tuple[datetime, ...]]]:
-    restarted = list(_restarted(current))
     nodes = {node.name: node for node in current.nodes} if restarted else {}
     for pod, container in restarted:
         key, ended, node = restart_key(pod, container), container.last_exit, nodes.get(pod.node_name)
@@ -98,6 +108,8 @@ def _reboots(
 ) -> Iterator[tuple[str, tuple[datetime, ...]]]:
     if "nodes" in current.missing:
         yield from memory.reboots.items()
+    if previous and previous.nodes == current.nodes and not memory.reboots:
+        return
     now = current.cluster_time
     boot_ids = {node.uid: node.info.boot_id for node in previous.nodes} if previous else {}
     for node in current.nodes:

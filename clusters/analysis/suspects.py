@@ -1,7 +1,8 @@
 """What separates the nodes where an agent fails from those where it works."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from math import exp, lgamma, log
 from typing import NamedTuple
 
@@ -48,6 +49,13 @@ def attributes_of(node: Node, pool: str) -> tuple[str, ...]:
     )
 
 
+def attributes_by_node(nodes: Iterable[Node], pools: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
+    """Nodes of one kind share one tuple, which makes them quick to compare."""
+    kinds: dict[tuple[str, ...], tuple[str, ...]] = {}
+    found = ((node.name, attributes_of(node, pools.get(node.name, ""))) for node in nodes)
+    return {name: kinds.setdefault(values, values) for name, values in found}
+
+
 def describe_suspect(suspect: Suspect) -> str:
     return (
         f"Fails on {suspect.failing_with:,} of {suspect.total_with:,} nodes with "
@@ -57,32 +65,46 @@ def describe_suspect(suspect: Suspect) -> str:
 
 
 def find_suspects(samples: Sequence[Sample]) -> tuple[Suspect, ...]:
-    everyone = frozenset(range(len(samples)))
-    failing = frozenset(index for index in everyone if samples[index].failing)
-    names = _candidates(samples)
-    limit = significance_limit([len(group) for group in names], len(failing), len(samples))
-    surprise = {group: _log_p_within(everyone, group, failing) for group in names}
+    return suspects_among(Counter(samples))
+
+
+def suspects_among(tally: Mapping[tuple[bool, tuple[str, ...]], int]) -> tuple[Suspect, ...]:
+    """Takes each distinct Sample with its number of nodes. Thousands of nodes are of a few dozen kinds."""
+    kinds, numbers = list(tally), list(tally.values())
+
+    def size(group: Group) -> int:
+        return sum(map(numbers.__getitem__, group))
+
+    def log_p_within(stratum: Group, group: Group) -> float:
+        inside = group & stratum
+        return log_p_value(size(inside & failing), size(inside), size(failing & stratum), size(stratum))
+
+    everyone = frozenset(range(len(kinds)))
+    failing = frozenset(index for index in everyone if kinds[index][0])
+    names = _candidates([values for _, values in kinds])
+    limit = significance_limit(list(map(size, names)), size(failing), size(everyone))
+    surprise = {group: log_p_within(everyone, group) for group in names}
 
     chosen: list[Group] = []
     for group in sorted((group for group in names if surprise[group] <= limit), key=surprise.__getitem__):
         # It must still stand out once the better suspects are held fixed.
         strata = [everyone.difference(*chosen), *chosen]
-        if any(_log_p_within(stratum, group, failing) <= limit for stratum in strata):
+        if any(log_p_within(stratum, group) <= limit for stratum in strata):
             chosen.append(group)
     return tuple(
-        Suspect(*names[group], len(group & failing), len(group), len(failing - group), len(everyone - group))
+        Suspect(*names[group], *map(size, (group & failing, group, failing - group, everyone - group)))
         for group in chosen
     )
 
 
-def _candidates(samples: Sequence[Sample]) -> dict[Group, tuple[str, str]]:
+def _candidates(kinds: Sequence[tuple[str, ...]]) -> dict[Group, tuple[str, str]]:
     names: dict[Group, tuple[str, str]] = {}
     for position, attribute in enumerate(ATTRIBUTES):
         members = defaultdict(list)
-        for index, sample in enumerate(samples):
-            members[sample.values[position]].append(index)
+        for index, values in enumerate(kinds):
+            members[values[position]].append(index)
         for value, indexes in members.items():
-            if value and len(indexes) < len(samples):
+            if value and len(indexes) < len(kinds):
                 names.setdefault(frozenset(indexes), (attribute, value))
     return names
 
@@ -98,11 +120,8 @@ def significance_limit(sizes: list[int], failing: int, total: int) -> float:
     return log(FALSE_ALARM_RATE / comparisons)
 
 
-def _log_p_within(stratum: Group, group: Group, failing: Group) -> float:
-    inside = group & stratum
-    return log_p_value(len(inside & failing), len(inside), len(failing & stratum), len(stratum))
-
-
+# Agents that fail alike, and one poll after another, ask the same questions.
+@lru_cache(maxsize=4096)
 def log_p_value(hits: int, size: int, failing: int, total: int) -> float:
     """Fisher's exact test, one-sided. A logarithm, since at 5,000 nodes the probability underflows."""
     if hits <= max(0, size + failing - total):

@@ -53,6 +53,8 @@ class KubeApi:
         self._closed = threading.Event()
         self._lock = threading.Lock()
         self._transport: Transport | None = None
+        # What a read leaves for the next one, to save it work. Whoever uses an entry checks it first.
+        self.notes: dict[object, Any] = {}
         self._inherited: Transport | None = None
         self._not_before = 0.0
 
@@ -69,9 +71,10 @@ class KubeApi:
             self._transport.close()
 
     def take_over(self, earlier: "KubeApi") -> None:
-        """Takes its open connections, which are used if the credentials turn out to be the same."""
+        """Takes its notes and its open connections. Those are used only with the same credentials."""
         if earlier.connection == self.connection:
             self._inherited, earlier._transport = earlier._transport, None
+            self.notes = earlier.notes
 
     def get(self, path: str, **query: object) -> dict[str, Any]:
         return self.fetch(dict[str, Any], path, query)

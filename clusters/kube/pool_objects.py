@@ -115,12 +115,16 @@ def document_of(kept: PoolObject) -> Json:
 
 
 def observe_pools(api: KubeApi, observation: Observation) -> Observation:
-    """A kind that cannot be read is noted, and never fails the poll."""
+    return with_pool_objects(observation, *read_pool_objects(api))
+
+
+def read_pool_objects(api: KubeApi) -> tuple[list[PoolObject], list[str]]:
+    """Also gives the kinds that could not be read. They never fail the poll."""
     try:
         groups = api.fetch(_Groups, "/apis", {}).groups
     except ClusterError as error:
         unread = [] if error.kind == "not-found" else [kind.kind for kind in POOL_KINDS if kind.is_polled]
-        return with_pool_objects(observation, (), unread)
+        return [], unread
     served = {(group.name, each.version) for group in groups for each in group.versions}
     objects: list[PoolObject] = []
     unread = []
@@ -135,7 +139,7 @@ def observe_pools(api: KubeApi, observation: Observation) -> Observation:
                 unread.append(kind.kind)
         else:
             objects += filter(None, map(pool_object, items))
-    return with_pool_objects(observation, objects, unread)
+    return objects, unread
 
 
 def with_pool_objects(

@@ -3,7 +3,10 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from datetime import UTC, datetime, timedelta
+from hashlib import blake2b
 from typing import Any, TypeVar
+
+import msgspec
 
 from clusters.errors import ClusterError
 from clusters.kube.api import KubeApi
@@ -35,9 +38,7 @@ def read_cluster(
     now = datetime.now(UTC)
     server_version = read_version(api)
     offset = api.clock_offset if abs(api.clock_offset) > CLOCK_TOLERANCE_SECONDS else 0
-    known = {
-        each: {kept.uid: kept for kept in getattr(previous, each.field, None) or ()} for each in RESOURCES
-    }
+    known = {each: _by_uid(api, each, getattr(previous, each.field, None) or ()) for each in RESOURCES}
     copies, listed_at = None, now
     if (
         previous
@@ -57,6 +58,13 @@ def read_cluster(
     tally = next(copy.tally for copy in copies if copy.tally)
     observation = assemble(found, now, now + timedelta(seconds=offset), server_version, tally.sums, previous)
     return observation, Cursor(listed_at, versions, frozenset(tally.idle))
+
+
+def _by_uid(api: KubeApi, resource: Resource, objects: tuple[Any, ...]) -> Objects:
+    noted: tuple[tuple[Any, ...], Objects] | None = api.notes.get(("by UID", resource))
+    if noted is None or noted[0] is not objects:
+        noted = api.notes["by UID", resource] = objects, {each.uid: each for each in objects}
+    return noted[1]
 
 
 def read_version(api: KubeApi) -> str:
@@ -120,7 +128,14 @@ def _glance(api: KubeApi, resource: Resource, known: Objects) -> Copy | tuple[st
         page = api.fetch(_page_of(resource), resource.path(api_version), {"limit": FEW})
         if page.metadata.next_page:
             return api_version, page.metadata.resource_version
-        return _copy_from([page], resource, api_version, known)
+        # Reducing a few templates again would be a third of a quiet poll's work.
+        digest = blake2b(msgspec.json.encode((api_version, page.items))).digest()
+        noted_digest, objects = api.notes.get(("glance", resource), (b"", {}))
+        if (noted_digest, objects) != (digest, known):
+            objects = _copy_from([page], resource, api_version, known).objects
+            api.notes["glance", resource] = digest, objects
+            return Copy(resource, api_version, objects, page.metadata.resource_version)
+        return Copy(resource, api_version, dict(known), page.metadata.resource_version)
 
     return _first_served(resource, ask)
 

@@ -15,8 +15,8 @@ from clusters.kube.diagnosis import network_failure, timed_out
 from clusters.kube.proxies import environment_proxy, login_headers, with_remote_dns
 
 CONNECT_SECONDS = 5
-# One for each resource that is read side by side, and one to spare.
-_CONNECTIONS = 8
+# As many as a poll uses side by side: one for each resource, and then one for each log.
+_CONNECTIONS = 32
 # The package imports itself in a circle, so a second thread could be given it half made.
 _importing = threading.Lock()
 

@@ -11,9 +11,9 @@ from clusters.errors import ClusterError
 from clusters.kube.api import KubeApi
 from clusters.kube.connection import Connection
 from clusters.kube.differences import same_objects
-from clusters.kube.observation import Cursor, Observation
+from clusters.kube.observation import Cursor, Observation, PoolObject
 from clusters.kube.open_watches import OpenWatches
-from clusters.kube.pool_objects import observe_pools
+from clusters.kube.pool_objects import read_pool_objects, with_pool_objects
 from clusters.kube.reader import read_cluster
 from clusters.push.evidence import BackgroundLogs
 from clusters.push.messages import Outcome
@@ -47,6 +47,8 @@ class Pusher:
         self._logs = logs
         self._watches = OpenWatches(lambda: KubeApi(connect()))
         self._evidence = BackgroundLogs(self._open_api, self._watches.stirred.set)
+        # They have no watch, and are read at each check. Then the kinds that could not be read.
+        self._pools: tuple[list[PoolObject], list[str]] = [], []
         self._last: tuple[Observation, Cursor] | None = None
         # These are moments of time.monotonic().
         self._read_at = self._check_at = 0.0
@@ -150,7 +152,7 @@ class Pusher:
             with self._open_api() as api:
                 earlier = self._watches.latest(*self._last) if self._last else ()
                 observation, cursor = read_cluster(api, *earlier)
-                observation = observe_pools(api, observation)
+                self._pools = read_pool_objects(api)
             if follow:
                 self._watches.follow(observation, cursor)
             if self._last is None:
@@ -172,7 +174,7 @@ class Pusher:
         return self._keep(observation, cursor, read_at)
 
     def _keep(self, observation: Observation, cursor: Cursor, read_at: float) -> Observation:
-        observation = self._evidence.add_to(observation, self._reads_logs)
+        observation = self._evidence.add_to(with_pool_objects(observation, *self._pools), self._reads_logs)
         self._last, self._read_at = (observation, cursor), read_at
         return observation
 

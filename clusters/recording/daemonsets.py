@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -109,7 +110,7 @@ def _facts(verdict: DaemonSetVerdict) -> Values:
             "desired": progress.desired,
             "updated": progress.updated,
             "available": progress.available,
-            "state_counts": Counter(node.state for node in verdict.nodes.values()),
+            "state_counts": Counter(map(attrgetter("state"), verdict.nodes.values())),
             "revision_hash": verdict.revision_hash,
             "images": verdict.daemonset.images,
             **msgspec.structs.asdict(verdict.daemonset.status),
@@ -140,12 +141,10 @@ def _pool_counts(verdict: DaemonSetVerdict, pools: Mapping[str, str]) -> dict[st
     states: dict[str, Counter[State]] = defaultdict(Counter)
     covered: Counter[str] = Counter()
     served: dict[str, Counter[str]] = defaultdict(Counter)
-    for name, node in verdict.nodes.items():
-        pool = pools.get(name, "")
-        states[pool][node.state] += 1
-        covered[pool] += node.covered
-        if node.served_by and node.covered:
-            served[pool][SERVED_BY + node.served_by] += 1
+    of_nodes = map(pools.get, verdict.nodes), map(attrgetter("state", "covered"), verdict.nodes.values())
+    for (pool, (state, is_covered)), number in Counter(zip(*of_nodes, strict=True)).items():
+        states[pool or ""][state] += number
+        covered[pool or ""] += number * is_covered
     return {
         pool: {
             **{state.value: number for state, number in counts.items()},

@@ -60,6 +60,10 @@ def load(cluster: Cluster) -> Stored:
         state = _decode_state(packed)
         if state.version == own.version:
             return _stored(cluster, own.judgement.observation, state, packed, own.packing)._replace(kept=own)
+    return _load_whole(cluster)
+
+
+def _load_whole(cluster: Cluster) -> Stored:
     row = StoredObservation.objects.filter(cluster=cluster).first()
     if row is None:
         return Stored()
@@ -97,7 +101,7 @@ def _usable_cursor(cluster: Cluster, state: _State) -> Cursor | None:
 
 
 def load_observation(cluster: Cluster) -> Observation | None:
-    return load(cluster).observation
+    return _load_whole(cluster).observation
 
 
 def pack(observation: Observation, previous: Stored) -> Packing:
