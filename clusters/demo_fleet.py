@@ -16,7 +16,7 @@ _STEP = timedelta(seconds=90)
 _OLD_KERNEL, _NEW_KERNEL = "6.1.141", "6.12.55"
 _NEW_VERSION = "2.1.0"
 _NEVER = 99
-_ERROR = "failed to load eBPF probe: program sys_enter: permission denied: R1 invalid mem access"
+_ERROR = "cannot attach the eBPF probe: kernel symbol do_unlinkat was not found"
 
 
 class _Site(NamedTuple):

@@ -63,6 +63,10 @@ class Directory:
         members = load_members(clusters)
         return cls(members, members, len(members) == Cluster.objects.count())
 
+    @property
+    def is_everything(self) -> bool:
+        return self.is_whole_fleet and len(self.chosen) == len(self.visible)
+
     @cached_property
     def agents(self) -> list[Agent]:
         """By name. The names do not depend on the selector."""

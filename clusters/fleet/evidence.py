@@ -107,6 +107,14 @@ def recorded_names(user: Person | None) -> list[str]:
     return sorted({*current, *(ledger.requirement_name for ledger in deleted)})
 
 
+def record_began(name: str, user: Person | None) -> datetime | None:
+    pages = LedgerPage.objects.filter(
+        ledger__in=Ledger.objects.visible_to(user).filter(requirement__name=name)
+    )
+    began = pages.aggregate(began=Min("since"))["began"]
+    return None if began is None else datetime.fromtimestamp(began, UTC)
+
+
 def _find(name: str, user: Person | None) -> tuple[Requirement | None, list[Ledger]]:
     own = Q(requirement__name=name) | Q(requirement=None, requirement_name=name)
     ledgers = _visible(Ledger.objects.filter(own), user)

@@ -1,17 +1,20 @@
 """An incident: one agent failing for one cause, in several clusters. Each keeps its own finding."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
 from django.utils import timezone
 
 from clusters.analysis.fleet.identity import Signature, agent_name
+from clusters.analysis.fleet.risk import known_to_fail
 from clusters.analysis.vocabulary import HEALTH_CODES, Severity
 from clusters.analysis.wording import count, listing
-from clusters.models import AgentInstall, Finding
+from clusters.fleet.sightings import known_pair
+from clusters.models import AgentInstall, BadPair, Finding
 from clusters.models.findings import FindingQuerySet
+from clusters.models.incidents import incident_key
 
 _INSTALL = "daemonset__installs__"
 _SEVERITIES = [severity.value for severity in Severity]
@@ -38,6 +41,8 @@ class Incident:
     key: str
     # Oldest first.
     parts: list[Part]
+    # The bad pairs that have its cause, in words that tell of no cluster.
+    pairs: str = ""
 
     @property
     def agent(self) -> str:
@@ -77,7 +82,7 @@ class Incident:
 
     def sentence(self, names_shown: int = 5) -> str:
         where = f"{count(self.node_count, 'node')} in {listing(self.clusters, names_shown)}"
-        return f"{self.cause} It affects {where}."
+        return " ".join(filter(None, (self.cause, self.pairs, f"It affects {where}.")))
 
 
 def findings_of(incident: str) -> FindingQuerySet:
@@ -111,4 +116,13 @@ def incidents_among(findings: FindingQuerySet, fewest_clusters: int = 2) -> list
             parts[key].append(Part._make([*facts, Signature(name, app, repository)]))
     incidents = [Incident(key, own_parts) for key, own_parts in parts.items()]
     wide = [incident for incident in incidents if len(incident.clusters) >= fewest_clusters]
+    pairs = _pairs_by_incident() if wide else {}
+    wide = [replace(incident, pairs=" ".join(pairs.get(incident.key, [])[:2])) for incident in wide]
     return sorted(wide, key=lambda incident: (_SEVERITIES.index(incident.severity), -incident.node_count))
+
+
+def _pairs_by_incident() -> dict[str, list[str]]:
+    sentences = defaultdict(list)
+    for row in BadPair.objects.filter(status=BadPair.Status.ACTIVE).order_by("-pk"):
+        sentences[incident_key(row.agent, row.pair.shared_cause.key)].append(known_to_fail(known_pair(row)))
+    return sentences

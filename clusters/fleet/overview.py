@@ -1,17 +1,21 @@
 """All that is said of one agent across the fleet. The page, the command, the API and the report share it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from django.db.models import Count
+
 from clusters.analysis.fleet.images import UNKNOWN_VERSION, is_newer, is_numbered, version_order
 from clusters.analysis.fleet.pairs import Pair, describe_attribute, describe_pair
+from clusters.analysis.vocabulary import Severity
 from clusters.analysis.wording import agree, count
 from clusters.fleet.directory import Agent, Directory
 from clusters.fleet.sightings import AgentRuns, Install, Member, load_runs
-from clusters.models import BadPair
+from clusters.models import BadPair, Finding
+from clusters.models.findings import FindingQuerySet
 
 _DAY_SECONDS = 24 * 3600
 _TONES = {"Bad pair": "critical", "Failing": "bad", "Working": "ok", "Idle": "quiet"}
@@ -78,6 +82,8 @@ class Overview:
     # In every cluster that the reader may see.
     everywhere: AgentRuns
     pair_rows: list[BadPair]
+    # Open warnings and criticals about its DaemonSets, in the chosen clusters.
+    findings: int
 
     @cached_property
     def runs(self) -> AgentRuns:
@@ -177,6 +183,7 @@ class Overview:
             "Bad pair": self.pairs,
             "Failing": self.failing,
             "At risk": self.at_risk,
+            "Needs attention": self.findings,
             "Partly unknown": self.unknown,
         }
         return next((word for word, sign in signs.items() if sign), "Working" if self.versions else "Idle")
@@ -190,6 +197,8 @@ class Overview:
         parts = [f"{line.sentence} {line.pair.cause}".strip() for line in self.pairs[:1]] or [self._spread()]
         if at_risk := len({line.member.pk for line in self.at_risk}):
             parts.append(f"{count(at_risk, 'cluster')} {agree(at_risk, 'is', 'are')} at risk.")
+        elif self.findings and not self.failing:
+            parts.append(f"It has {count(self.findings, 'open finding')}.")
         if unknown := len(self.unknown):
             parts.append(f"{count(unknown, 'cluster')} {agree(unknown, 'is', 'are')} unknown.")
         return " ".join(parts)
@@ -233,13 +242,26 @@ def _lags(version: str, leading: str) -> bool:
 
 
 def overviews(directory: Directory, agents: Sequence[Agent]) -> list[Overview]:
-    """In three queries, however many there are."""
+    """In four queries, however many there are."""
     keys = [agent.key for agent in agents]
     runs = load_runs(directory.visible, keys)
     pairs = defaultdict(list)
     for row in BadPair.objects.filter(agent__in=keys).order_by("pk"):
         pairs[row.agent].append(row)
-    return [Overview(agent, directory, runs[agent.key], pairs[agent.key]) for agent in agents]
+    findings = count_findings(directory, keys)
+    return [Overview(each, directory, runs[each.key], pairs[each.key], findings[each.key]) for each in agents]
+
+
+def open_findings(directory: Directory, agents: Collection[str]) -> FindingQuerySet:
+    """An agent that fails nowhere can still be stalled, miss nodes or keep restarting."""
+    rows = Finding.objects.open().filter(severity__in=Severity.WARNING.and_worse())
+    chosen = rows if directory.is_everything else rows.within(list(directory.chosen))
+    return chosen.filter(daemonset__installs__agent__in=agents)
+
+
+def count_findings(directory: Directory, agents: Collection[str]) -> Counter[str]:
+    rows = open_findings(directory, agents).values_list("daemonset__installs__agent")
+    return Counter(dict(rows.annotate(Count("pk"))))
 
 
 def overviews_named(directory: Directory, name: str = "") -> list[Overview]:

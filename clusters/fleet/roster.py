@@ -7,7 +7,7 @@ from django.db.models import Count, Q, Sum
 
 from clusters.analysis.fleet.images import tags_by_digest, version_order
 from clusters.fleet.directory import Agent, Directory
-from clusters.fleet.overview import PairLine, pair_line
+from clusters.fleet.overview import PairLine, count_findings, pair_line
 from clusters.models import AgentInstall, AgentVersion, BadPair
 
 
@@ -19,6 +19,7 @@ class AgentLine:
     unknown: int
     nodes_by_version: Counter[str] = field(default_factory=Counter)
     failing: int = 0
+    findings: int = 0
     pairs: list[PairLine] = field(default_factory=list)
 
     @property
@@ -48,7 +49,9 @@ def roster(directory: Directory) -> list[AgentLine]:
         Sum("nodes"), Sum("failing")
     ):
         sums[key].append(figures)
+    findings = count_findings(directory, list(lines))
     for key, line in lines.items():
+        line.findings = findings[key]
         tags = tags_by_digest((version, digest) for version, digest, _, _ in sums[key])
         for version, _, nodes, failing in sums[key]:
             if nodes:
@@ -57,4 +60,6 @@ def roster(directory: Directory) -> list[AgentLine]:
     for row in BadPair.objects.filter(status=BadPair.Status.ACTIVE, agent__in=lines).order_by("pk"):
         if pair := pair_line(row, agents[row.agent], directory):
             lines[row.agent].pairs.append(pair)
-    return sorted(lines.values(), key=lambda line: (not line.pairs, -line.failing, -line.unknown))
+    return sorted(
+        lines.values(), key=lambda line: (not line.pairs, -line.failing, -line.findings, -line.unknown)
+    )

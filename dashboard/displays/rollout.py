@@ -117,7 +117,7 @@ def _keys(members: Iterable[Member]) -> list[str]:
     telling = [key for key in sorted(values) if len(values[key]) > 1]
     usual = [key for key in _USUAL_KEYS if key in telling]
     few = [key for key in telling if len(values[key]) <= _MOST_BANDS]
-    return list(dict.fromkeys([*usual, *few, BY_CLUSTER, *sorted(values)]))
+    return list(dict.fromkeys([*usual, *few, BY_CLUSTER, *telling]))
 
 
 def _bands(members: Iterable[Member], key: str) -> dict[int, str]:

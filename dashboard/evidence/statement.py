@@ -139,5 +139,7 @@ def _summary(evidence: Evidence, total: Tally) -> str:
     amounts = {"in gaps": total.uncovered, "waived": total.waived, "unobserved": total.unobserved}
     rest = ", ".join(f"{hours_text(_hours(amount))} {word}" for word, amount in amounts.items() if amount)
     share, clusters = percent_text(total.covered / total.required), len(evidence.clusters) - unrecorded
-    met = f"{share} of {hours_text(_hours(total.required))} node-hours in {count(clusters, 'cluster')}"
-    return f"{evidence.requirement} was seen to be met for {met}.{rest and f' The rest: {rest}.'}{caveat}"
+    met = (
+        f"{share} of {hours_text(_hours(total.required))} required node-hours in {count(clusters, 'cluster')}"
+    )
+    return f"{evidence.requirement} covered {met}.{rest and f' The rest: {rest}.'}{caveat}"

@@ -7,7 +7,8 @@ from django.utils import timezone
 
 from clusters.errors import InputError
 from clusters.fleet.directory import Directory
-from clusters.fleet.evidence import parse_time
+from clusters.fleet.evidence import parse_time, record_began
+from clusters.models.grants import Person
 from dashboard.forms.filters import Filters
 
 _AGENT_NAME = RegexValidator(
@@ -57,20 +58,22 @@ class DismissForm(forms.Form):
 
 
 class EvidenceForm(forms.Form):
-    """Left out, the period is the last 90 days."""
+    """Left out, the period is the last 90 days, or as much of them as is on record."""
 
     requirement = forms.ChoiceField()
     since = forms.CharField(label="From", max_length=40)
     until = forms.CharField(label="Until", max_length=40)
 
-    def __init__(self, query: QueryDict, names: list[str]) -> None:
-        today = timezone.localdate()
+    def __init__(self, query: QueryDict, names: list[str], user: Person) -> None:
+        today, chosen = timezone.now().date(), query.get("requirement", "")
         usual = {
-            "requirement": next(iter(names), ""),
-            "since": today - timedelta(90),
-            "until": today + timedelta(1),
+            "requirement": chosen if chosen in names else next(iter(names), ""),
+            "since": str(today - timedelta(days=90)),
+            "until": str(today + timedelta(days=1)),
         }
-        super().__init__({name: query.get(name) or str(value) for name, value in usual.items()})
+        if began := record_began(usual["requirement"], user):
+            usual["since"] = max(usual["since"], f"{began:%Y-%m-%d %H:%M:%S}")
+        super().__init__({name: query.get(name) or value for name, value in usual.items()})
         self.fields["requirement"].choices = [(name, name) for name in names]  # type: ignore[attr-defined]
         for name in ("since", "until"):
             if len(self.data[name]) == len(str(today)):

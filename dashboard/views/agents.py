@@ -15,13 +15,14 @@ from clusters.errors import InputError
 from clusters.fleet import corrections
 from clusters.fleet.directory import Agent, Directory
 from clusters.fleet.gating import judge_version
-from clusters.fleet.overview import Overview, overviews
+from clusters.fleet.overview import Overview, open_findings, overviews
 from clusters.fleet.roster import roster
 from clusters.models import AgentInstall, BadPair, Cluster, DaemonSet
 from clusters.recording.pairs import is_quick_to_review, review_agents
 from clusters.recording.rejudging import request_rejudge
 from dashboard.access import visible_or_404
 from dashboard.audit.recording import note_change
+from dashboard.displays.leading import leading_rows
 from dashboard.displays.rollout import PERIODS, colours, picture_of
 from dashboard.forms.agents import AgentFilters, AgentListFilters, DismissForm, NameForm
 from dashboard.roles import Role, requires
@@ -85,6 +86,7 @@ def agent_detail(request: HttpRequest, name: str) -> HttpResponse:
         "versions": [(line, classes[line.version]) for line in overview.versions],
         "picture": picture_of(overview, request.GET.get("by", ""), request.GET.get("period", "")),
         "periods": PERIODS,
+        "findings": leading_rows(open_findings(overview.directory, [overview.agent.key]), [])[0],
         "at_risk": paged("exposed", overview.at_risk),
         "lagging": paged("lagging", overview.lagging),
         "lacking": paged("lacking", overview.lacking, _CHIPS_SHOWN),

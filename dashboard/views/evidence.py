@@ -17,7 +17,7 @@ _ROWS_SHOWN = 50
 @requires(Role.VIEWER)
 def evidence(request: HttpRequest) -> HttpResponse:
     names = recorded_names(request.user)
-    form = EvidenceForm(request.GET, names)
+    form = EvidenceForm(request.GET, names, request.user)
     statement = _statement(request, form) if names else None
     if statement and (format := request.GET.get("format", "")) in _DOWNLOADS:
         name = slugify(

@@ -3,21 +3,19 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
-from clusters.analysis.vocabulary import Code, Severity
-from clusters.fleet.incidents import Incident, incidents_among
-from clusters.models import Cluster, Finding
+from clusters.models import Cluster
 from clusters.models.cluster import ClusterQuerySet
 from clusters.scheduling import request_poll
 from dashboard.access import visible_or_404
 from dashboard.displays.fleet import cluster_lines, totals
-from dashboard.displays.health import WORST_HEALTH_FIRST, daemonset_rows, finding_rows, with_health
+from dashboard.displays.health import WORST_HEALTH_FIRST, daemonset_rows, with_health
+from dashboard.displays.leading import leading_rows
 from dashboard.forms.filters import FleetFilters
 from dashboard.roles import Role, requires
-from dashboard.selections import FindingList, FindingSelection
+from dashboard.selections import FindingSelection
 from dashboard.views.listing import paginate
 from dashboard.views.returning import redirect_back
 
-_FINDINGS_SHOWN = 6
 _CLUSTERS_SHOWN = 25
 
 
@@ -51,23 +49,12 @@ def cluster_detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _leading_findings(clusters: ClusterQuerySet) -> dict[str, object]:
     selection = FindingSelection(clusters, silenced=False)
-    stored = selection.stored()
-    incidents = incidents_among(stored)
-    folded = [part.finding for incident in incidents for part in incident.parts]
-    findings = FindingList(selection.unrecorded(), finding_rows(stored.exclude(pk__in=folded).worst_first()))
-    rows: list[Finding | Incident] = [*incidents, *findings[:_FINDINGS_SHOWN]]
-    rows.sort(key=_urgency)
+    rows, number = leading_rows(selection.stored(), selection.unrecorded())
     return {
-        "findings": rows[:_FINDINGS_SHOWN],
-        "finding_count": len(findings) + len(folded),
+        "findings": rows,
+        "finding_count": number,
         "silenced_count": FindingSelection(clusters, silenced=True).stored().count(),
     }
-
-
-def _urgency(row: Finding | Incident) -> tuple[int, bool, int]:
-    """The order of `worst_first`."""
-    is_unreachable = isinstance(row, Finding) and row.code == Code.CLUSTER_UNREACHABLE
-    return list(Severity).index(Severity(row.severity)), not is_unreachable, -row.node_count
 
 
 @requires(Role.OPERATOR, per_cluster=True)

@@ -6,11 +6,14 @@ from django.test.utils import CaptureQueriesContext
 from msgspec.structs import replace
 
 from clusters.analysis.assessment import assess
+from clusters.fleet.directory import Directory
+from clusters.fleet.overview import overviews_named
 from clusters.models import BadPair, Cluster, Finding
 from clusters.recording.fleet import record_fleet
 from clusters.recording.policy import policy_for
 from clusters.recording.recorder import record, record_failure
 from clusters.recording.rejudging import rejudge_requested
+from dashboard.displays.rollout import picture_of
 from tests import builders
 from tests.agents.fleets import (
     CRASHING,
@@ -71,6 +74,7 @@ def test_restarts_are_counted_per_node_day(stopwatch):
     assert agents()[0]["versions"][0]["restarts_per_node_day"] == 1.5
 
 
+@pytest.mark.on_postgres
 def test_a_pair_is_learnt_warned_of_remembered_and_contradicted(stopwatch, api, viewer_client):
     report("exposed", hosts(3, "2.0", NEW_KERNEL))
     report("rolling", [Host("2.1"), *hosts(2, "2.0", NEW_KERNEL)])
@@ -84,6 +88,7 @@ def test_a_pair_is_learnt_warned_of_remembered_and_contradicted(stopwatch, api, 
     at_risk = {each["cluster"]: each["moving"] for each in sensor["at_risk"]}
     assert (at_risk["rolling"], at_risk["exposed"], "safe" in at_risk) == (True, False, False)
     assert "rolling" in warned()
+    assert "Version 2.1 is known to fail on kernel 6.12.55" in viewer_client.get("/").text.split("</li>")[0]
     assert "exposed" not in warned()
     assert api.items("/agents") == json.loads(run("report", "--format=json")[0])["agents"] == [sensor]
     for text in (viewer_client.get("/agents/sensor/").text, viewer_client.get("/agents/").text):
@@ -214,3 +219,59 @@ def test_clusters_from_before_the_summaries_are_caught_up():
     cluster.installs.all().delete()
     Cluster.objects.update(summary_checksum="")
     assert agents()[0]["versions"][0]["nodes"] == 2
+
+
+def test_an_agent_that_fails_nowhere_but_misses_nodes_is_not_green(viewer_client):
+    nodes = [*builders.nodes(2), builders.node("gpu-0", "gpu", taints=["gpu:NoSchedule"])]
+    seen = builders.observe(nodes, [builders.daemonset("sensor")], on=nodes[:2])
+    record(Cluster.objects.create(name="a", source="dump"), seen)
+    assert "1 open finding" in viewer_client.get("/agents/").text
+    assert "Needs attention:" in viewer_client.get("/agents/sensor/").text
+
+
+def test_the_gate_blocks_a_version_that_is_ready_but_keeps_restarting(stopwatch):
+    report("old", hosts(20))
+    seen = observation(hosts(12, "2.1"))
+    dying = {"containers": (builders.Container("main", running=True, restarts=30),)}
+    born = stopwatch.now - builders.timedelta(days=1)
+    pods = tuple(replace(pod, created_at=born, **dying) for pod in seen.pods)
+    record(Cluster.objects.create(name="new", source="dump"), replace(seen, pods=pods))
+    said, status = run("gate", "sensor", "2.1")
+    assert (status, "restarts 16 times a day or more on 12 of 12 working nodes" in said) == (1, True), said
+
+
+def test_a_preview_warns_of_a_pair(tmp_path):
+    bad_rollout(5)
+    report("next", hosts(3, "2.0", NEW_KERNEL))
+    labels = {"app": "sensor"}
+    template = {
+        "metadata": {"labels": labels},
+        "spec": {"containers": [{"name": "sensor", "image": "acme/sensor:2.1"}]},
+    }
+    manifest = {
+        "apiVersion": "apps/v1",
+        "kind": "DaemonSet",
+        "metadata": {"name": "sensor", "namespace": "agents"},
+    }
+    manifest["spec"] = {"selector": {"matchLabels": labels}, "template": template}
+    (tmp_path / "sensor.json").write_text(json.dumps(manifest))
+    said, _ = run("preview", str(tmp_path / "sensor.json"), "--cluster", "next", "--format=json")
+    assert "Version 2.1 is known to fail on kernel 6.12.55" in " ".join(
+        json.loads(said)["clusters"][0]["warnings"]
+    )
+
+
+def test_the_picture_shows_each_rings_rollout(stopwatch):
+    for early, late in (("2.0", "2.0"), ("2.1", "2.0"), ("2.1", "2.0")):
+        stopwatch.advance(minutes=1)
+        report("early", hosts(2, early), {"ring": "0"})
+        report("late", hosts(3, late), {"ring": "1"})
+    first, second = picture_of(overviews_named(Directory.of(None))[0]).bands
+    assert (first.name, first.now, second.name, second.now) == (
+        "ring=0",
+        [("2.1", 2)],
+        "ring=1",
+        [("2.0", 3)],
+    )
+    # Nothing for the first half, and then the whole height.
+    assert first.layers[0].points.startswith("0,100 60,100 60,0 120,0")

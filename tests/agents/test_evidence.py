@@ -8,14 +8,16 @@ import pytest
 from clusters.history.pruning import prune
 from clusters.models import LedgerPage, Requirement, Waiver
 from clusters.recording.recorder import rejudge
+from clusters.removal import remove_cluster
 from tests.agents.fleets import Host, hosts, limited_client, report, run
 from tests.agents.histories import History
 from tests.api.fixtures import Caller
+from tests.selection import seeds
 
 pytestmark = pytest.mark.usefixtures("db", "stopwatch")
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(50, quick=2))
 def test_it_agrees_with_a_brute_force_count(seed, stopwatch):
     history = History(seed, stopwatch)
     history.live(40)
@@ -67,16 +69,17 @@ def test_every_format_gives_the_hours_the_gap_and_the_waiver(period, api, viewer
     rows = {row["record"]: row for row in csv.DictReader(io.StringIO(evidence(period, "csv")))}
     assert (rows["total-covered"]["node_hours"], rows["waiver"]["owner"]) == ("7.0", "'=platform")
     for html in (evidence(period, "html"), viewer_client.get("/required/evidence/", period).text):
-        assert "met for 50% of 14 node-hours" in html
+        assert "covered 50% of 14 required node-hours" in html
         assert "No &lt;driver&gt;." in html
 
 
+@pytest.mark.on_postgres
 def test_it_outlives_history_the_cluster_and_the_requirement(period, stopwatch):
     cluster = report("prod", hosts(2))
     before = evidence(period)["node_hours"]
     Requirement.objects.all().delete()
     rejudge(cluster)
-    cluster.delete()
+    remove_cluster(cluster)
     stopwatch.advance(days=399)
     prune()
     assert evidence(period)["node_hours"] == before

@@ -1,11 +1,16 @@
+import json
+
 import pytest
 
+from clusters.analysis.assessment import assess
 from clusters.analysis.fleet.identity import Signature, agent_key, agent_name, main_image
 from clusters.analysis.fleet.images import is_newer, parse_image
 from clusters.analysis.fleet.sameness import common_cause
+from clusters.analysis.fleet.summary import summarise
 from clusters.analysis.verdicts import Cause
 from clusters.analysis.vocabulary import CauseCode
-from tests.builders import daemonset
+from clusters.kube.dump import read_dump
+from tests.builders import NOW, daemonset
 
 DIGEST = "sha256:" + "ab" * 32
 
@@ -89,3 +94,43 @@ def test_the_version_is_the_main_containers(fields, version):
 def test_which_causes_are_the_same(one, other, is_same):
     keys = {common_cause(Cause(CauseCode.CRASH, "", "", (), (), gist=gist)).key for gist in (one, other)}
     assert (len(keys) == 1) is is_same
+
+
+def test_labels_containers_and_each_pods_image_are_read_from_a_dump(tmp_path):
+    def spec(version):
+        return {
+            "containers": [
+                {"name": "a", "image": "fluent-bit:3"},
+                {"name": "b", "image": f"acme/edr:{version}"},
+            ]
+        }
+
+    about = {"labels": {"k8s-app": "sensor"}, "annotations": {"kubectl.kubernetes.io/default-container": "b"}}
+    owners = [{"kind": "DaemonSet", "uid": "ds", "controller": True}]
+    items = [
+        {
+            "apiVersion": "v1",
+            "kind": "Node",
+            "metadata": {"name": "n"},
+            "status": {"conditions": [{"type": "Ready", "status": "True"}]},
+        },
+        {
+            "apiVersion": "apps/v1",
+            "kind": "DaemonSet",
+            "metadata": {"name": "x", "uid": "ds"},
+            "spec": {"template": {"metadata": about, "spec": spec(2)}},
+            "status": {},
+        },
+        {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": "p", "ownerReferences": owners},
+            "spec": {"nodeName": "n", **spec(1)},
+            "status": {"phase": "Running"},
+        },
+    ]
+    (tmp_path / "dump.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+    seen = read_dump([tmp_path / "dump.json"], as_of=NOW)
+    (summary,) = summarise(seen, assess(seen).daemonsets, {})
+    assert summary.signature == Signature("x", "sensor", "acme/edr")
+    assert (summary.wanted, [each.version for each in summary.versions]) == ("2", ["1"])

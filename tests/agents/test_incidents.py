@@ -75,6 +75,7 @@ def test_a_spread_updates_the_same_pagerduty_incident(chat_service, wait):
     assert len({each["dedup_key"] for each in chat_service.accepted}) == 1
 
 
+@pytest.mark.on_postgres
 def test_one_silence_covers_the_clusters_that_it_spreads_to(operator_client, api, webhook, wait):
     channel_to(webhook.url, hold_minutes=0)
     break_in("a", "b")

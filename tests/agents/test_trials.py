@@ -1,4 +1,4 @@
-"""A quick run of the seeded fleets. `make bench ARGS=agents` runs 2,000 of each, for the docs' figures."""
+"""A quick run of the seeded fleets. `make bench ARGS=agents` runs 1,000 of each, for the docs' figures."""
 
 import itertools
 import math

@@ -171,10 +171,12 @@ HARMFUL = {
 }
 
 
-def main(trials=2000):
+def main(trials=1000):
     for title, make in (HARMLESS | HARMFUL).items():
         shares = ", ".join(f"{outcome} {share:.2%}" for outcome, share in outcomes(make, trials).items())
         print(f"Gate, {title}: {shares}", flush=True)
+    blocked = outcomes(broken_cluster, trials)[Outcome.WORSE]
+    print(f"Gate, one broken cluster, which may run only the new version: worse {blocked:.2%}")
     print(f"Pairs, failures scattered at random: {false_pair_rate(scattered, trials):.2%} get one")
     print(f"Pairs, one broken cluster: {false_pair_rate(broken_cluster, trials):.2%} get one")
     print(f"Pairs, planted: {found_pair_rate(trials):.2%} are found")

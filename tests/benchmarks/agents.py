@@ -162,5 +162,5 @@ def main(options):
     print("\nA year of evidence for 500 nodes, in SQLite")
     for replaced_a_day in (50, 500):
         year_of_evidence(replaced_a_day)
-    print("\n2,000 seeded fleets of each kind")
+    print("\n1,000 seeded fleets of each kind")
     fleet_trials.main()

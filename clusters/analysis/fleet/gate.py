@@ -9,6 +9,7 @@ from typing import NamedTuple
 from clusters.analysis.fleet.cohorts import POSITIONS, RESTART_RATES, Cohort, Sighting
 from clusters.analysis.fleet.exact import Split, pooled, stratified_log_p
 from clusters.analysis.fleet.pairs import FEWEST_FAILING, describe_attribute
+from clusters.analysis.fleet.sameness import CommonCause, shared_cause
 from clusters.analysis.wording import count
 
 # The fewest nodes on which a version can pass, and the fewest to compare it with.
@@ -242,10 +243,6 @@ def _is_suspicious(strata: list[Split]) -> bool:
 
 
 def _shared_cause(own: Iterable[Sighting]) -> str:
-    nodes: dict[str, int] = defaultdict(int)
-    words = {}
-    for each in own:
-        nodes[each.cohort.cause_key] += each.cohort.failing
-        words[each.cohort.cause_key] = each.cohort.cause
-    shared = [words[key] for key, number in nodes.items() if number * 2 > sum(nodes.values())]
-    return f" {shared[0]}" if shared and shared[0] else ""
+    cohorts = (each.cohort for each in own if each.cohort.failing)
+    cause = shared_cause((CommonCause(each.cause_key, each.cause), each.failing) for each in cohorts)
+    return cause.words and f" {cause.words}"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from clusters.analysis.fleet.cohorts import POSITIONS, Cohort, Sighting
 from clusters.analysis.fleet.exact import Split, pooled, stratified_log_p
 from clusters.analysis.fleet.images import UNKNOWN_VERSION
+from clusters.analysis.fleet.sameness import CommonCause, shared_cause
 from clusters.analysis.suspects import ATTRIBUTES, significance_limit
 from clusters.analysis.wording import count
 from clusters.kube.observation import Value
@@ -45,14 +46,15 @@ class Pair(NamedTuple):
         return [cluster for cluster, witness in self.witnesses.items() if witness.split.failing_with]
 
     @property
+    def shared_cause(self) -> CommonCause:
+        witnesses = self.witnesses.values()
+        return shared_cause(
+            (CommonCause(each.cause_key, each.cause), each.split.failing_with) for each in witnesses
+        )
+
+    @property
     def cause(self) -> str:
-        """The cause that most of its failing nodes share, if they do share one."""
-        nodes: Counter[str] = Counter()
-        words: dict[str, str] = {}
-        for witness in self.witnesses.values():
-            nodes[witness.cause_key] += witness.split.failing_with
-            words.setdefault(witness.cause_key, witness.cause)
-        return next((words[key] for key, number in nodes.items() if number * 2 > nodes.total()), "")
+        return self.shared_cause.words
 
 
 def describe_attribute(attribute: str, value: str) -> str:

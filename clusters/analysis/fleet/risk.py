@@ -99,7 +99,7 @@ def pair_findings(all_verdicts: Sequence[DaemonSetVerdict], index: ClusterIndex)
             and states[node.name].pod
             and states[node.name].state not in BROKEN_STATES
         )
-        message = " ".join(f"{_known_to_fail(pair)} {risk.reason}" for pair, risk in ahead)
+        message = " ".join(f"{known_to_fail(pair)} {risk.reason}" for pair, risk in ahead)
         first = ahead[0][0]
         fix = (
             f"Keep {first.version} off nodes with {describe_attribute(first.attribute, first.value)}: hold "
@@ -117,7 +117,7 @@ def pair_findings(all_verdicts: Sequence[DaemonSetVerdict], index: ClusterIndex)
         )
 
 
-def _known_to_fail(pair: KnownPair) -> str:
+def known_to_fail(pair: KnownPair) -> str:
     where = describe_attribute(pair.attribute, pair.value)
     return f"Version {pair.version} is known to fail on {where} across the fleet."
 
@@ -130,7 +130,7 @@ def pair_warnings(before: Observation, after: Observation, pairs: Sequence[Known
         for subject, nodes in _exposed(after, pair).items():
             if nodes > already[subject]:
                 warnings.append(
-                    f"{subject}: {_known_to_fail(pair)} It would run on {count(nodes, 'such node')}."
+                    f"{subject}: {known_to_fail(pair)} It would run on {count(nodes, 'such node')}."
                 )
     return warnings
 

@@ -1,6 +1,8 @@
 """What makes the cause of a failure in one cluster the same as that in another."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -28,6 +30,16 @@ def common_cause(cause: Cause) -> CommonCause:
 def _pattern(words: str) -> str:
     general = _WORD_WITH_DIGIT.sub("#", _MIRROR.sub("", words))
     return " ".join([general, *_STATUS.findall(words)])
+
+
+def shared_cause(failing_nodes: Iterable[tuple[CommonCause, int]]) -> CommonCause:
+    """The one that most of the nodes have, if there is one."""
+    nodes: Counter[str] = Counter()
+    causes: dict[str, CommonCause] = {}
+    for cause, number in failing_nodes:
+        nodes[cause.key] += number
+        causes.setdefault(cause.key, cause)
+    return next((causes[key] for key, number in nodes.items() if number * 2 > nodes.total()), CommonCause())
 
 
 def causes_by_node(verdict: DaemonSetVerdict) -> dict[str, CommonCause]:
