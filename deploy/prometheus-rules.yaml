@@ -37,7 +37,7 @@ groups:
   - name: everynode-agents
     rules:
       - alert: EverynodeClusterUnknown
-        expr: everynode_cluster_unknown == 1 unless on (job, instance) everynode_polling_stopped == 1
+        expr: everynode_cluster_unknown == 1 unless on (job, instance) (everynode_polling_stopped + everynode_polling_behind > 0)
         for: 5m
         labels:
           severity: critical

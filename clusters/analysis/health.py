@@ -82,7 +82,7 @@ def _progress(agent: IndexedDaemonSet, nodes: dict[str, NodeVerdict]) -> tuple[P
 def _all_down(nodes: dict[str, NodeVerdict], coverage: Coverage, progress: Progress) -> bool:
     if not coverage.down:
         return False
-    # With only tainted nodes left alive, the agent runs nowhere that we can see; that is not health.
+    # If every node that could run it is down, its health is unknown, even though tainted nodes are up.
     silent = all(not v.desired or v.state is State.NODE_DOWN for v in nodes.values()) and not coverage.covered
     return not coverage.eligible or (silent and progress.desired > 0)
 
@@ -146,7 +146,7 @@ def _gaps(states: Counter[State]) -> str:
 
 
 def _suspects(agent: IndexedDaemonSet, nodes: dict[str, NodeVerdict]) -> tuple[Suspect, ...]:
-    # Like with like: during a rollout, the old revision working says nothing about a node.
+    # Compare pods of one revision only: a working old pod does not show that the new one would work.
     attributes, failing = agent.index.attributes, State.FAILING
     revision = Counter([v.revision for v in nodes.values() if v.state is failing]).most_common(1)[0][0]
     samples = [

@@ -65,7 +65,7 @@ def _restarts(
     for pod, container in restarted:
         key = restart_key(pod, container)
         new = min(container.restarts - counts.get(key, 0), RESTART_LIMIT)
-        # Only the last restart has a time. The others get the earliest possible, so as not to accuse falsely.
+        # Only the last restart has a time. Date the others early, so that they cannot look like a loop.
         earliest = previous.cluster_time if previous and pod.uid in known_pods else pod.created_at
         latest = container.last_exit.finished_at if container.last_exit else None
         added = [*[earliest] * (new - 1), latest or earliest] if new > 0 else []
@@ -130,7 +130,7 @@ def _revisions(
     generations = {ds.uid: ds.generation for ds in previous.daemonsets} if previous else {}
     for daemonset in current.daemonsets:
         if previous and generations.get(daemonset.uid, daemonset.generation) != daemonset.generation:
-            # The earliest that it can have happened: a long gap between polls must not restart the clock.
+            # Date it at the previous poll, or a long gap between polls would give it a new grace period.
             yield daemonset.uid, previous.cluster_time
         elif daemonset.uid in memory.revised_at:
             yield daemonset.uid, memory.revised_at[daemonset.uid]

@@ -26,7 +26,7 @@ def own_remarks(message: str) -> list[str]:
     tried = [(number, text) for number, text in clauses if not _mentions(text, _PREFILTERED)]
     if len(tried) == len(clauses):
         tried = [(number, text) for number, text in tried if not _mentions(text, _SAID_OF_OTHERS)] or [
-            # With nothing else to go on, only a reason given for every node is known to hold for this one.
+            # Reasons are counted over all nodes, so only one that they all share must apply to this one.
             clause
             for clause in tried
             if len(tried) == 1

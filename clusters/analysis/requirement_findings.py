@@ -99,7 +99,7 @@ def _unconfirmed(
 
 def _explain_gap(names: list[str], variants: list[DaemonSetVerdict], index: ClusterIndex) -> tuple[str, str]:
     first = names[0]
-    # The variant that was meant for the node explains best.
+    # Of several variants, report the state of the one that selects this node.
     variant = min(variants, key=lambda variant: variant.nodes[first].state is State.EXCLUDED)
     daemonset, verdict = variant.daemonset, variant.nodes[first]
     message = f"Not running on {count(len(names), 'node')}. On {first}: {verdict.detail}"

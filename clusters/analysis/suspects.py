@@ -87,7 +87,7 @@ def suspects_among(tally: Mapping[tuple[bool, tuple[str, ...]], int]) -> tuple[S
 
     chosen: list[Group] = []
     for group in sorted((group for group in names if surprise[group] <= limit), key=surprise.__getitem__):
-        # It must still stand out once the better suspects are held fixed.
+        # Drop a suspect that only follows a stronger one: test it among nodes that are alike in that one.
         strata = [everyone.difference(*chosen), *chosen]
         if any(log_p_within(stratum, group) <= limit for stratum in strata):
             chosen.append(group)

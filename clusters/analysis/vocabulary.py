@@ -105,7 +105,7 @@ class EventKind(StrEnum):
 
 
 BROKEN_STATES = frozenset({State.FAILING, State.MISSING, State.PENDING})
-# With these, the states in which a node that should have the agent lacks it, or is about to.
+# The states in which a node that should have the agent lacks it, or soon will.
 TROUBLED_STATES = BROKEN_STATES | {State.NODE_DOWN, State.STRANDED, State.UNCOVERED}
 # One problem passes between these, and keeps its finding, its silence and its alert.
 HEALTH_CODES = frozenset({Code.DAEMONSET_DEGRADED, Code.ROLLOUT_STALLED})

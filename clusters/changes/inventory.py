@@ -29,7 +29,7 @@ class PoolSummary:
     name: str
     nodes: int = 0
     ready: int = 0
-    # Empty if its nodes differ.
+    # Empty if the pool's nodes do not agree on it.
     instance_type: str = ""
     row: AgentPool | None = None
     # Its provider's key, if another source has a pool of the same name.

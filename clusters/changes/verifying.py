@@ -23,7 +23,7 @@ from clusters.pools.outcome import Outcome, compare
 PATIENCE = timedelta(minutes=15)
 # A platform replaces a few nodes at a time, and waits for each to drain.
 PATIENCE_FOR_REPLACEMENT = timedelta(hours=24)
-# The change that waits behind this one may be what mends it.
+# Verifying gives up sooner while another change waits, since that one may be the fix.
 PATIENCE_WITH_A_QUEUE = timedelta(seconds=30)
 _FIRST_MINUTE_SECONDS, _LATER_SECONDS, _SLOWEST_SECONDS = 2, 15, 60
 
@@ -71,9 +71,8 @@ def _ending(change: Change, cluster: Cluster, doubts: str) -> tuple[str, str]:
         return status.UNVERIFIED, f"{made}, but not verified. {doubts}"
     if doubts:
         return status.UNVERIFIED, f"{made}, but not as expected. {doubts}"
-    return status.SUCCEEDED, f"{made}. {_success(change, cluster)}" if change.by_hand else _success(
-        change, cluster
-    )
+    success = _success(change, cluster)
+    return status.SUCCEEDED, f"{made}. {success}" if change.by_hand else success
 
 
 def _check(change: Change, cluster: Cluster, observation: Observation) -> tuple[list[str], Outcome]:

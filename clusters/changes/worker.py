@@ -26,7 +26,7 @@ from clusters.recording.declared import listed_pools
 logger = logging.getLogger(__name__)
 
 ATTEMPTS = 6
-# The write was answered, and turned down. After any other failure it may or may not have happened.
+# These errors mean that the server refused the write. After any other, it may have happened.
 _REJECTIONS = ("credentials", "plugin", "forbidden", "not-found", "conflict", "invalid")
 _UNCHANGED = "Nothing was changed."
 _UNKNOWN = "It is not known whether the write arrived."

@@ -79,7 +79,7 @@ def _write_node(change: Change, api: KubeApi, name: str, group: NodeGroup) -> No
             return None
         if not group.is_due(LabelsAndTaints.of(node)):
             raise MovedError("Someone else edited the same labels or taints.")
-        # Stands if this worker dies, or the cluster falls silent, before the answer.
+        # Saved before the write, so that it is on record if no answer ever comes.
         progress.note_node(change, name, UNANSWERED)
         return node_patch(group.edit, raw["spec"].get("taints") or [])
 

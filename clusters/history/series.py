@@ -52,7 +52,7 @@ def _changes(daemonset: DaemonSet, start: datetime, end: datetime, step: timedel
     snapshots = daemonset.snapshots
     chosen = list(snapshots.filter(at__lte=start).order_by("-at", "-pk").values_list("pk", flat=True)[:1])
     bucket = Cast((RoughUnixTime("at") - start.timestamp()) / step.total_seconds(), BigIntegerField())
-    # One number carries both how many pods are lacking and which row that was.
+    # To find the worst row of each step with one MAX, encode the missing pods and the row's ID together.
     lacking = Cast(F("desired") - F("available"), BigIntegerField()) * _ID_RANGE + F("pk")
     buckets = snapshots.filter(at__gt=start, at__lte=end).annotate(bucket=bucket).values("bucket")
     for row in buckets.annotate(worst=Max(lacking), last=Max("pk")):

@@ -97,7 +97,7 @@ def _refused_verbs(api: KubeApi, resource: Resource) -> list[str]:
     try:
         may_watch = api.allows("watch", resource.group, resource.plural)
     except ClusterError as error:
-        # A caller with no credentials may not even ask.
+        # An anonymous caller is forbidden even to ask what it may do.
         if error.kind != "forbidden":
             raise
         may_watch = not refused

@@ -108,7 +108,7 @@ PRIORITY_CLASSES = Resource(
     optional=True,
     extra=True,
 )
-# Each comes before those that it refers to.
+# In reading order: a kind is read before the kinds that it refers to, so no reference dangles.
 RESOURCES = (EVENTS, PODS, DAEMONSETS, REVISIONS, NODES, NAMESPACES, RUNTIME_CLASSES, PRIORITY_CLASSES)
 
 

@@ -64,7 +64,11 @@ class Copy:
 
 def catch_up(api: KubeApi, copy: Copy, target: int) -> bool:
     """Applies every change up to the resourceVersion `target`. False if it could not be sure of that."""
-    return any(int(copy.version) >= target or _watch(api, copy, target) for _ in range(ROUNDS))
+    is_current, rounds = int(copy.version) >= target, 0
+    while not is_current and rounds < ROUNDS:
+        is_current = _watch(api, copy, target) or int(copy.version) >= target
+        rounds += 1
+    return is_current
 
 
 def watch_events(api: KubeApi, copy: Copy, seconds: int) -> Generator[WatchEvent, None, None]:

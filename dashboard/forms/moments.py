@@ -51,7 +51,7 @@ class MomentsForm(forms.Form):
         if not self.earliest - _SECOND < typed <= self.latest:
             first, last = (_typed(moment).replace("T", " ") for moment in (self.earliest, self.latest))
             raise forms.ValidationError(f"The history runs from {first} to {last}.")
-        # Polls are timed more finely than anyone types, so a second stands for the last of it that was seen.
+        # People type whole seconds, so a typed time means the last poll within that second.
         seen = observed(self.cluster, typed, typed + _SECOND - timedelta.resolution)
         return seen[-1][1] if seen else typed
 

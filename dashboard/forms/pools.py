@@ -149,7 +149,7 @@ class PoolEditor(Editor):
         return edited
 
     def _show(self, problem: Problem) -> None:
-        # Nobody needs telling, as they type, that a box further down is still empty.
+        # The live preview does not report required fields that are still empty.
         if problem.message.startswith(REQUIRED) and self.data.get("action") != "review":
             return
         if rows := next((rows for rows in self.lists if rows.name == problem.field), None):

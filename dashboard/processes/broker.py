@@ -23,7 +23,7 @@ class Channel(virtual.Channel):
         return Path(transport.client.transport_options["folder"], queue)
 
     def _messages(self, queue: str) -> list[str]:
-        # Names, as sorting a backlog's Path objects for each message would starve the worker's threads.
+        # Sort plain names: this runs for each message, and sorting Path objects is too slow for a backlog.
         return sorted(glob.glob("*.json", root_dir=self._folder(queue)))
 
     def _put(self, queue: str, message: dict[str, Any], **_: Any) -> None:

@@ -98,7 +98,7 @@ def _gap(
 ) -> Gap:
     if not variants:
         return Gap("absent", f"The cluster has no {' or '.join(agent.daemonsets)}.")
-    # The variant that was meant for the node explains best.
+    # Of several variants, report the state of the one that selects this node.
     meant = min(range(len(variants)), key=lambda index: variants[index].nodes[name].state is State.EXCLUDED)
     verdict = variants[meant].nodes[name]
     cause = causes[meant].get(name, CommonCause("", verdict.detail))

@@ -30,7 +30,7 @@ class Command(EverynodeCommand):
         try:
             _copy_into(folder)
         except BaseException:
-            # Half a backup must not pass for a whole one.
+            # Leave nothing behind after a failure, or it could be mistaken for a complete backup.
             shutil.rmtree(folder)
             raise
         self.stdout.write(f"Backed up to {folder}. It holds the keys, so keep it private.")

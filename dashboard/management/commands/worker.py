@@ -19,7 +19,7 @@ from dashboard.processes.heartbeat import WORKER_PREFIX, beating
 
 TASK_THREADS = 16
 POLL_CONNECTIONS = 8
-# A recording lets go of the interpreter at every row, and by default waits 5 ms to get it back.
+# A thread releases the GIL for each row that it writes, and by default waits 5 ms to get it back.
 SWITCH_SECONDS = 0.001
 
 

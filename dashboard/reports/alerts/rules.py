@@ -70,7 +70,7 @@ def due_together(
         return []
     window_end = min(finding.persisting_since for finding in due) + GROUP_WINDOW
     others_coming = any(finding.persisting_since <= window_end for finding in holding)
-    # A second window allows for the poll that has to confirm the last of them.
+    # Wait two windows: one for related findings to open, and one for a poll to confirm the last.
     return [] if others_coming and now < window_end + hold + GROUP_WINDOW else due
 
 
