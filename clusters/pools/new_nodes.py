@@ -83,7 +83,7 @@ def _allowed(
         return seen or [None, *_named(asked)]
     candidates = [*seen, *_named(limits), *_named(asked), _OTHER]
     allowed = [value for value in candidates if value and all(holds(each, {key: value}) for each in limits)]
-    return allowed or [None]
+    return [*allowed] if allowed else [None]
 
 
 def _named(expressions: Sequence[Expression]) -> Iterator[str]:

@@ -38,7 +38,9 @@ def with_pool_edit(after: After, edit: PoolEdit, provider: Provider | None = Non
         cautions += provider.cautions(edit.before, edit.after)
     if provider.manages_pools:
         cautions += _owners_of_the_lost(daemonsets, was, made)
-    pool = NewNodes(edit.name, was, made, _growth(edit), tuple(names), provider.manages_pools)
+    pool = NewNodes(
+        edit.name, was, made, _growth(edit), tuple(names), provider.manages_pools, bool(edit.replaced)
+    )
     after = replace(
         after, new_nodes=(*after.new_nodes, pool), replaced_nodes=after.replaced_nodes | set(edit.replaced)
     )

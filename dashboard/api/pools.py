@@ -63,8 +63,8 @@ def list_changes(request: HttpRequest, query: Query[ChangeFilter]) -> object:
     if query.cluster is not None or query.selector:
         rows = rows.filter(cluster__in=query.clusters(request.user))
     people = query.model_dump(include=set(Change.PEOPLE))
-    rows = selections.changes(rows, status=query.status, subject=query.subject, **people)
-    return query.page(rows, change_document)
+    chosen = selections.changes(rows, status=query.status, subject=query.subject, **people)
+    return query.page(chosen, change_document)
 
 
 @router.post("/changes", response={201: schemas.Change}, auth=_OPERATOR)

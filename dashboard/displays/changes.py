@@ -147,7 +147,8 @@ def headline(preview: Preview) -> Headline:
             "warn",
         )
     if lacking := [effect for effect in effects if effect.misses_added_nodes]:
-        return Headline(f"The new nodes will lack {_agents(lacking)}.", "gap")
+        verb = "may" if any(effect.on_some_new_nodes for effect in lacking) else "will"
+        return Headline(f"The new nodes {verb} lack {_agents(lacking)}.", "gap")
     if losing := [effect for effect in effects if effect.is_loss]:
         which = "some new nodes" if all(effect.on_some_new_nodes for effect in losing) else "new nodes"
         return Headline(f"No pod moves now, but {which} no longer get {_agents(losing)}.", "gap")

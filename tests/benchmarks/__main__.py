@@ -17,6 +17,7 @@ PARTS = (
     "fleet",
     "growth",
     "previews",
+    "changes",
     "fit",
     "workloads",
 )

@@ -91,7 +91,10 @@ def test_it_waits_for_another_update_and_tells_why_its_own_failed(link, aws):
 def test_what_eks_would_refuse_is_not_proposed(link):
     [empty] = pool_draft(link.cluster, "web", set_labels=["a="]).problems
     [fixed] = pool_draft(link.cluster, "web", {"vm_size": "m7g.large"}).problems
-    assert ("empty value" in empty.message, fixed.field) == (True, "vm_size")
+    [image] = drafts.draft_new_pool(
+        link.cluster, parse_mark_edit(), {"name": "a", "vm_size": "m7g.large"}
+    ).problems
+    assert ("empty value" in empty.message, fixed.field, image.field) == (True, "vm_size", "ami_type")
 
 
 def test_keys_of_another_account_are_not_trusted(link):

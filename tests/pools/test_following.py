@@ -47,6 +47,7 @@ def set_tolerations(kube, *tolerations):
     kube.plane.patch(daemonset_path("logs"), {"spec": {"template": {"spec": {"tolerations": tolerations}}}})
 
 
+@pytest.mark.on_postgres
 def test_a_running_change_is_stopped_between_nodes_and_reverted(prod, kube, monkeypatch, operator_client):
     change, note_node, seen = (
         queue(pool_draft(prod, "general", add_taints=["a:NoExecute"])),

@@ -13,6 +13,8 @@ from clusters.pools.spec import PoolSpec
 from dashboard.displays.changes import headline
 from tests import builders as build
 from tests.pools.objects import machines, node_pool, owned_by
+from tests.preview.checking import check, effects
+from tests.preview.test_plans import resource, with_pool
 
 EKS = "arn:aws:eks:eu-west-1:123456789012:cluster/prod"
 GKE = "projects/shop/locations/us-east1/clusters/prod"
@@ -132,6 +134,27 @@ def test_an_empty_pool_of_two_architectures_gets_an_agent_on_some_new_nodes():
     [effect] = preview.effects
     assert (effect.name, effect.on_some_new_nodes, preview.arrival) == ("sensor", True, "new_nodes_only")
     assert "some new nodes no longer get sensor" in headline(preview).text
+
+
+def test_a_replacement_may_be_of_the_other_architecture():
+    sensor = build.daemonset("sensor", selector={"kubernetes.io/arch": "amd64"})
+    before, after = (
+        node_pool(architectures=["amd64", "arm64"], taints=each) for each in ([], ["a:PreferNoSchedule"])
+    )
+    preview = of_objects(before, after, made_by_karpenter(2), [sensor])
+    assert (headline(preview).text, preview.unaffected) == ("The new nodes may lack sensor.", 0)
+
+
+@pytest.mark.parametrize(("actions", "move"), [(["update"], "stranded"), (["delete", "create"], "stops")])
+def test_a_plan_is_judged_by_its_actions_and_not_by_its_fields(actions, move):
+    """hashicorp/terraform-provider-google#13872."""
+    taint = {"key": "team", "value": "web", "effect": "NO_SCHEDULE"}
+    before, after = (
+        {"name": "web", "cluster": "c", "node_config": [{"taint": each}]} for each in ([], [taint])
+    )
+    plan = resource("google_container_node_pool", before, after, actions)
+    document = check({"c": with_pool("cloud.google.com/gke-nodepool", "web")}, plan)
+    assert effects(document)["by-taint"][move] == ["n1"]
 
 
 def test_new_requirements_replace_only_the_nodes_that_no_longer_meet_them():

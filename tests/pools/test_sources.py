@@ -44,6 +44,7 @@ def mixed(cluster):
     return cluster
 
 
+@pytest.mark.on_postgres
 def test_namesakes_from_two_sources_keep_their_own_nodes(mixed, operator_client):
     assert {pool.source: pool.nodes for pool in pool_summaries([mixed])} == {"eks": 1, "karpenter": 2}
     with pytest.raises(InputError, match="Name the provider"):

@@ -8,7 +8,7 @@ from clusters.analysis.forecast.moves import Fate, Mover
 from clusters.analysis.forecast.shapes import NewNodes
 from clusters.analysis.placement import place
 from clusters.analysis.policy import Policy
-from clusters.analysis.preview import pod_holders, unserved
+from clusters.analysis.preview import Share, pod_holders, unserved
 from clusters.analysis.wording import count, listing
 
 
@@ -16,11 +16,23 @@ def scale(mover: Mover, fates: Sequence[Fate], policy: Policy) -> list[str]:
     """Adds to each fate's effect, and gives the cautions."""
     cautions: list[str] = []
     for pool in mover.after.new_nodes:
+        if pool.replaces_members:
+            cautions += _left_to_chance(fates, pool)
         if pool.growth < 0:
             _shrink(mover, fates, pool)
         elif pool.growth > 0:
             cautions += _grow(mover, [fate for fate in fates if not fate.is_deleted], pool, policy)
     return cautions
+
+
+def _left_to_chance(fates: Sequence[Fate], pool: NewNodes) -> Iterator[str]:
+    """A node's successor need not be of its kind, where the pool allows several."""
+    for fate in fates:
+        share = Share.of([place(fate.daemonset.scheduling, node).desired for node in pool.after])
+        if share is Share.SOME and not fate.is_deleted:
+            fate.effect = replace(fate.effect, misses_added_nodes=True)
+            subject = fate.daemonset.subject
+            yield f"{subject} runs only on some new nodes of {pool.pool}, so a replacement may lack it."
 
 
 def _shrink(mover: Mover, fates: Sequence[Fate], pool: NewNodes) -> None:
@@ -46,5 +58,6 @@ def _grow(mover: Mover, fates: Sequence[Fate], pool: NewNodes, policy: Policy) -
         yield f"{added} will lack {listing(lacking, len(lacking))}."
     daemonsets = [fate.daemonset for fate in fates]
     for agent in policy.required:
-        if any(unserved(agent, daemonsets, [node]) for node in pool.after):
-            yield f"{added} will lack the required agent {agent.name}."
+        lacks = [bool(unserved(agent, daemonsets, [node])) for node in pool.after]
+        if any(lacks):
+            yield f"{added} {'will' if all(lacks) else 'may'} lack the required agent {agent.name}."

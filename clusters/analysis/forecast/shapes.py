@@ -29,6 +29,8 @@ class NewNodes(Value, frozen=True):
     members: tuple[str, ...] = ()
     # False for an edit that is written to nodes: `after` holds only once the pool's definition has it.
     is_inherited: bool = True
+    # Whether some of `members` give way to such nodes.
+    replaces_members: bool = False
 
 
 class After(Value, frozen=True):

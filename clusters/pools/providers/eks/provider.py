@@ -168,6 +168,12 @@ class Eks(Provider):
         for name, (pattern, rule) in _FORMS.items() if before is None else ():
             if (text := after.value_of(name)) and not re.fullmatch(pattern, str(text)):
                 yield Problem(name, f"Must be {rule}.")
+        if (
+            before is None
+            and _ARM_TYPE.match(after.vm_size)
+            and "ARM_64" not in after.own.get("ami_type", "")
+        ):
+            yield Problem("ami_type", "An Arm instance needs an Arm image, such as AL2023_ARM_64_STANDARD.")
         for key, value in after.node_labels.items() - (before.node_labels if before else {}).items():
             if not value:
                 yield Problem("node_labels", "EKS takes no label with an empty value.", key)

@@ -115,8 +115,8 @@ class Karpenter(ObjectProvider):
         "startup_taints": Field(
             Access.EDITABLE, title="Start-up taints", example="key=value:NoSchedule", is_long=True
         ),
-        "cpu_limit": Field(Access.EDITABLE, title="CPU limit", example="1000"),
-        "memory_limit": Field(Access.EDITABLE, example="1000Gi"),
+        "cpu_limit": Field(Access.EDITABLE, title="CPU limit", example="No limit"),
+        "memory_limit": Field(Access.EDITABLE, example="No limit"),
         "node_class": Field(Access.READ_ONLY),
         "drift_budgets": Field(Access.READ_ONLY),
         "scheduled_budgets": Field(Access.READ_ONLY),
