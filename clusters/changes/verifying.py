@@ -81,10 +81,9 @@ def _check(change: Change, cluster: Cluster, observation: Observation) -> tuple[
     if isinstance(edit, PoolEdit):
         members = members_of(cluster, edit.name, observation.nodes, edit.resource_id)
         previewed = edit.members.keys()
-        written = set(previewed if edit.resource_id else change.changed_nodes)
-        if not edit.empties_pool:
-            # The platform or an autoscaler chooses which nodes go.
-            written &= present
+        targeted = set(previewed if edit.resource_id else change.changed_nodes)
+        # A node that has left since says nothing about the edit, unless the edit was to remove them all.
+        written = targeted if edit.empties_pool else targeted & present
         joined = {node.name for node in members} - previewed if edit.resource_id else set()
         awaited = list(_awaited_of_pool(edit, members, written))
     else:
