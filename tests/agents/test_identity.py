@@ -119,7 +119,7 @@ def test_labels_containers_and_each_pods_image_are_read_from_a_dump(tmp_path):
             "kind": "DaemonSet",
             "metadata": {"name": "x", "uid": "ds"},
             "spec": {"template": {"metadata": about, "spec": spec(2)}},
-            "status": {},
+            "status": {"desiredNumberScheduled": 1, "numberReady": 0, "observedGeneration": 1},
         },
         {
             "apiVersion": "v1",

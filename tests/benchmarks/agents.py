@@ -19,7 +19,6 @@ from tests.benchmarks import month
 from tests.benchmarks.pages import REQUESTS, measure
 from tests.processes.server import Server
 
-CLUSTERS = 1000
 AGENTS = ["sensor", *(f"agent-{number}" for number in range(9))]
 KERNELS = ["6.1.90", "6.8.12", "6.12.55"]
 # The summaries hold one entry for each kind of node, so a page's time does not depend on the nodes of a kind.
@@ -50,17 +49,17 @@ def observation(number, reached, at):
     return builders.observe(nodes, [sensor, *others], pods, at=at)
 
 
-def fill():
+def fill(size):
     from clusters.models import Cluster, Requirement
     from clusters.recording.catching_up import catch_up
     from clusters.recording.recorder import record
 
     Requirement.objects.create(name="Sensor", daemonsets=["agents/sensor"])
     now = timezone.now()
-    for number in range(CLUSTERS):
-        labels = {"ring": str(number * 4 // CLUSTERS), "team": f"team-{number % 20}"}
+    for number in range(size):
+        labels = {"ring": str(number * 4 // size), "team": f"team-{number % 20}"}
         cluster = Cluster.objects.create(name=f"cluster-{number}", source="kubeconfig", labels=labels)
-        steps = [0, 2, 4, 6][: max(5 - number * 6 // CLUSTERS, 1)]
+        steps = [0, 2, 4, 6][: max(5 - number * 6 // size, 1)]
         with transaction.atomic():
             for step, reached in enumerate(steps):
                 record(
@@ -70,15 +69,15 @@ def fill():
     get_user_model().objects.create_superuser("admin")
 
 
-def pages(folder):
+def pages(folder, size):
     done = folder.with_suffix(".filled")
     month.use_data_folder(folder if done.exists() else month.emptied(folder))
     from clusters.fleet.incidents import incidents_among
     from clusters.models import Cluster, Finding
 
     if not done.exists():
-        print(f"Recording {CLUSTERS:,} clusters...", flush=True)
-        fill()
+        print(f"Recording {size:,} clusters...", flush=True)
+        fill(size)
         done.touch()
     Cluster.objects.update(recorded_at=timezone.now(), next_poll_at=timezone.now() + timedelta(days=1))
     incident = incidents_among(Finding.objects.open())[0]
@@ -92,7 +91,7 @@ def pages(folder):
     client = Client(SERVER_NAME="localhost")
     client.force_login(get_user_model().objects.get())
     settings = {name: os.environ[name] for name in ("EVERYNODE_DATA_DIR", "EVERYNODE_POLL_SECONDS")}
-    print(f"\n{CLUSTERS:,} clusters of {len(AGENTS)} agents. {incident.title}. p95 of {REQUESTS} requests")
+    print(f"\n{size:,} clusters of {len(AGENTS)} agents. {incident.title}. p95 of {REQUESTS} requests")
     with TemporaryDirectory() as scratch, closing(Server(scratch, **settings)) as server:
         server.start("web")
         browser = requests.Session()
@@ -158,7 +157,7 @@ def used_bytes():
 
 
 def main(options):
-    pages(options.folder / "agents")
+    pages(options.folder / f"agents-{options.clusters}", options.clusters)
     print("\nA year of evidence for 500 nodes, in SQLite")
     for replaced_a_day in (50, 500):
         year_of_evidence(replaced_a_day)
