@@ -130,17 +130,25 @@ class Endings:
             return _unconfirmed(verdict.summary)
         if finding.code is Code.BAD_PAIR_AHEAD:
             return self._continued(finding, [finding.subject]) or _NO_LONGER_AHEAD
+        if finding.code is Code.FREQUENT_RESTARTS and (worse := self._health_finding(finding.subject)):
+            return _continued_as(worse)
         if finding.code not in HEALTH_CODES and (ending := self._continued(finding, [finding.subject])):
             return ending
         present = [name for name in finding.nodes if name in verdict.nodes]
+        if finding.code is Code.ROLLOUT_STALLED and present and _went_around(verdict, present):
+            return _recovered_but_for(present, [verdict])
         if reason := _not_yet_well(present, [verdict]) or _still_moving(finding, verdict, present):
             return _unconfirmed(reason)
         if finding.nodes and not present:
             return _NODES_GONE
+        if finding.code in HEALTH_CODES and verdict.health is Health.IDLE:
+            return Ending(Outcome.WITHDRAWN, "The agent is no longer meant to run on any node.")
         if present and not any(verdict.nodes[name].desired for name in present):
             return Ending(
                 Outcome.WITHDRAWN, "The agent is no longer meant to run on the nodes that it named."
             )
+        if finding.code in HEALTH_CODES and present and not any(verdict.nodes[n].covered for n in present):
+            return _unconfirmed(f"The agent has not been seen running on {listing(present)}.")
         return _recovered_but_for(present, [verdict])
 
     def _of_requirement(self, finding: Finding, agent: RequiredAgent) -> Ending:
@@ -161,6 +169,10 @@ class Endings:
         if names and not any(variant.nodes[name].covered for variant in variants for name in names):
             return _unconfirmed(f"The agent has not been seen running on {listing(names)}.")
         return _recovered_but_for(names, variants)
+
+    def _health_finding(self, subject: str) -> Finding | None:
+        found = self.assessment.findings
+        return next((each for each in found if each.subject == subject and each.code in HEALTH_CODES), None)
 
     def _continued(self, finding: Finding, subjects: Sequence[str]) -> Ending | None:
         affected = set(finding.nodes)
@@ -183,6 +195,13 @@ class Endings:
 
 def _continued_as(successor: Finding) -> Ending:
     return Ending(Outcome.CONTINUED, f"Not over: it goes on as {successor.code}.", successor)
+
+
+def _went_around(verdict: DaemonSetVerdict, blockers: list[str]) -> bool:
+    """The nodes that blocked the rollout are down, and it has finished on all the others."""
+    are_down = all(verdict.nodes[name].state is State.NODE_DOWN for name in blockers)
+    states = {node.state for node in verdict.nodes.values()}
+    return are_down and verdict.health is Health.HEALTHY and State.READY in states
 
 
 def _recovered_but_for(names: list[str], variants: list[DaemonSetVerdict]) -> Ending:

@@ -122,6 +122,9 @@ def _facts(verdict: DaemonSetVerdict) -> Values:
 def _details(verdict: DaemonSetVerdict, pools: Mapping[str, str]) -> Values:
     details: Values = _as_json(
         {
+            # Only in a dump that was edited can these change under one UID.
+            "namespace": verdict.daemonset.namespace,
+            "name": verdict.daemonset.name,
             "definition": verdict.daemonset,
             "revisions": verdict.revisions,
             "suspects": verdict.suspects,
