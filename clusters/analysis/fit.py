@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from clusters.kube.observation import Claim, HostPort, Value
-from clusters.kube.quantities import PODS, Amounts, format_amount
+from clusters.kube.quantities import CPU, MEMORY, PODS, Amounts, format_amount
 
 # A sum of more pods than a kubelet can run is split no further.
 _MOST_SHARES = 1000
@@ -52,7 +52,7 @@ def fits(claim: Claim, allocatable: Amounts, residents: Sequence[Resident], pree
     """Whether it has room, and whether it needs to preempt, are exact. Whom it preempts is an estimate."""
     as_it_is = _Room(allocatable, residents).judge(claim)
     if as_it_is.has_room or not preempts:
-        return as_it_is._replace(survivors=tuple(residents))
+        return Fit(as_it_is.shortfalls, as_it_is.taken_ports, survivors=tuple(residents))
     survivors = [each for each in residents if each.claim.priority >= claim.priority]
     room = _Room(allocatable, survivors)
     if not (emptied := room.judge(claim)).has_room:
@@ -72,14 +72,18 @@ def fits(claim: Claim, allocatable: Amounts, residents: Sequence[Resident], pree
 
 class _Room:
     def __init__(self, allocatable: Amounts, residents: Iterable[Resident]) -> None:
-        self._free = dict(allocatable)
+        self._free = {CPU: 0, MEMORY: 0, PODS: 0} | allocatable
         self._ports: list[HostPort] = []
         for resident in residents:
             self.take(resident.claim)
 
     def take(self, claim: Claim) -> None:
-        for resource, amount in _with_slots(claim).items():
-            self._free[resource] = self._free.get(resource, 0) - amount
+        free = self._free
+        free[CPU] -= claim.cpu
+        free[MEMORY] -= claim.memory
+        free[PODS] -= claim.pods
+        for resource, amount in claim.others:
+            free[resource] = free.get(resource, 0) - amount
         self._ports += claim.host_ports
 
     def judge(self, claim: Claim, beside: Claim | None = None) -> Fit:
@@ -96,7 +100,7 @@ class _Room:
 
 
 def _with_slots(claim: Claim) -> Amounts:
-    return claim.amounts | {PODS: claim.pods}
+    return {CPU: claim.cpu, MEMORY: claim.memory, PODS: claim.pods, **dict(claim.others)}
 
 
 def _collide(one: HostPort, other: HostPort) -> bool:

@@ -157,9 +157,8 @@ def effect_on(
                 why = why or why_not(after)
     on_new = [place(daemonset.scheduling, node) if node else None for node in new_node]
     new_before, new_after = (placement.desired if placement else None for placement in on_new)
-    return Effect(
-        daemonset.namespace,
-        daemonset.name,
+    return replace(
+        Effect(daemonset.namespace, daemonset.name),
         **{move: tuple(sorted(names)) for move, names in moves.items()},
         new_before=new_before,
         new_after=new_after,

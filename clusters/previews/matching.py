@@ -148,10 +148,10 @@ class _Matcher:
         if len(found) != 1:
             self.matches.skipped.append(Skipped(change.what, _why_unmatched(change, where, found)))
             return
-        if not named and where.cluster and not self._is_pinned:
+        said = where.cluster or (found[0].target.server and where.server)
+        if said and not named and not self._is_pinned:
             self.matches.cautions[found[0].name].append(
-                f"The files name the cluster “{where.cluster}”. It is taken to be this one, the only one "
-                f"that has {'such a pool' if isinstance(change, PoolChange) else 'such an object'}."
+                f"No cluster is known as “{said}”. It is taken to be this one, the only one that fits."
             )
         yield found[0]
 

@@ -50,7 +50,8 @@ def read_plan(document: Json, salt: str) -> Iterator[Change | Skipped | None]:
             yield Skipped(Resource(deferred.resource_change, {}).address, "It is deferred to a later plan.")
     for source in plan.resource_changes:
         if (resource := Resource(source, plan.configuration)).is_changed:
-            yield from _read_resource(resource, salt) or [None]
+            items = _read_resource(resource, salt)
+            yield from items if items else (None,)
 
 
 def _is_relevant(resource_type: str) -> bool:

@@ -25,7 +25,7 @@ class PreviewForm(forms.Form):
         strip=False,
         widget=SecretTextarea({"rows": 9, "spellcheck": "false", "autocomplete": "off"}),
     )
-    files = _OptionalFiles(
+    uploads = _OptionalFiles(
         label="Or choose files",
         required=False,
         help_text=f"Rendered manifests, or a plan as JSON. Up to {UPLOAD_LIMIT // MEGABYTE} MB in all.",
@@ -59,7 +59,7 @@ class PreviewForm(forms.Form):
 
     def proposal(self) -> Proposal:
         given = self.cleaned_data
-        uploads = list(given["files"])
+        uploads = list(given["uploads"])
         if given["text"].strip():
             data = given["text"].encode()
             uploads.append(Upload("The pasted text", io.BytesIO(data), len(data)))

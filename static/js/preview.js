@@ -1,7 +1,7 @@
 // Files dropped on the text box are checked at once.
 (() => {
   const form = document.getElementById("check");
-  const { text, files } = form.elements;
+  const { text, uploads } = form.elements;
 
   for (const name of ["dragover", "dragleave", "drop"]) {
     text.addEventListener(name, (event) => {
@@ -9,7 +9,7 @@
       event.preventDefault();
       text.classList.toggle("is-target", name === "dragover");
       if (name !== "drop") return;
-      files.files = event.dataTransfer.files;
+      uploads.files = event.dataTransfer.files;
       form.requestSubmit();
     });
   }
@@ -17,7 +17,7 @@
   // Pasted text goes as a file, which may be larger than a field.
   form.addEventListener("htmx:configRequest", ({ detail }) => {
     detail.formData.delete("text");
-    if (text.value.trim()) detail.formData.append("files", new File([text.value], "The pasted text"));
+    if (text.value.trim()) detail.formData.append("uploads", new File([text.value], "The pasted text"));
   });
 
   // The answer to an earlier check must not pass for the answer to this one.

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from clusters.analysis.policy import Policy, RequiredAgent
+from clusters.analysis.policy import KnownPair, Policy, RequiredAgent
 from clusters.analysis.vocabulary import Severity
 from clusters.kube.observation import Namespace
 from clusters.kube.pool_objects import pool_object
@@ -16,6 +16,7 @@ from tests.preview.checking import (
     cluster,
     effects,
     findings,
+    installed,
     manifest,
     node,
     skipped,
@@ -127,6 +128,26 @@ def test_pod_security_refuses_now_or_at_the_next_restart():
     later = check(PROD, namespace("restricted"))
     assert "lost as they are next replaced" in warnings(later)
     assert failure_of(later, Severity.WARNING)
+
+
+def test_a_pod_that_is_pending_already_is_no_new_loss():
+    agent = installed(logs(memory="1Gi", spec={"updateStrategy": {"rollingUpdate": {"maxUnavailable": 2}}}))
+    pods = [*build.pods(agent, NODES[::2]), build.unscheduled(agent, NODES[1], "Insufficient memory")]
+    pending = replace(PROD, daemonsets=(agent,), pods=tuple(replace(pod, claim=agent.claim) for pod in pods))
+    bumped = logs(
+        memory="1Gi", image="logs:2", spec={"updateStrategy": {"rollingUpdate": {"maxUnavailable": 2}}}
+    )
+    document = check(pending, bumped, policy=REQUIRED)
+    assert effects(document)["logs"]["no_room"] == ["full"]
+    assert (findings(document), "loses coverage" in warnings(document)) == (set(), False)
+
+
+@pytest.mark.parametrize(
+    ("image", "expected"), [("logs:2", {("bad-pair-ahead", "warning")}), ("logs:3", set())]
+)
+def test_a_version_that_fails_elsewhere_is_warned_of(image, expected):
+    policy = Policy(pairs=(KnownPair(("2",), "kernelVersion", "5.15.0", ("agents/logs",)),))
+    assert findings(check(PROD, logs(image=image), policy=policy)) == expected
 
 
 def test_a_dead_node_stalls_the_rollout():

@@ -76,7 +76,7 @@ def test_a_viewer_can_paste_and_nothing_is_echoed(fleet, viewer_client):
     page = viewer_client.post(reverse("check_change"), {"text": TOO_LARGE.decode(), "selector": "env=prod"})
     assert "In 2 clusters, logs has no room on 2 nodes." in page.text
     assert "hunter2" not in page.text
-    wrong = viewer_client.post(reverse("check_change"), {"files": io.BytesIO(b"PK\x03\x04\xff")})
+    wrong = viewer_client.post(reverse("check_change"), {"uploads": io.BytesIO(b"PK\x03\x04\xff")})
     assert "is a binary plan" in wrong.text
 
 

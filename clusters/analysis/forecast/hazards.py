@@ -60,6 +60,9 @@ def _lost_nodes(agent: RequiredAgent, variants: Sequence[Fate], mover: Mover) ->
             )
             gap -= desired_on(fate.daemonset.scheduling, needing) - kept_out
     old_gap = unserved(agent, [fate.old for fate in variants if fate.old], [old for old, _ in pairs if old])
+    # Where its pod is Pending or refused already, there is no coverage to lose.
+    served = {name for fate in variants for name in mover.served[fate.daemonset.uid]}
+    old_gap |= {name for fate in variants for name in (*fate.effect.no_room, *fate.effect.refused)} - served
     # A stranded pod covers its node although it is not desired, until it is removed.
     removed = {name for fate in variants for name in fate.removed}
     return (gap - old_gap) | (gap & removed)
@@ -104,7 +107,8 @@ def stall_of(fate: Fate, mover: Mover) -> Stall | None:
         )
         summary = f"The rollout is likely to stall: the new pod cannot start on {listing(stuck)}, {holding}."
         return Stall(tuple(stuck), summary)
-    if summary := foresee_stall(fate.daemonset, mover.after.cluster):
+    has_down_nodes = len(mover.live) < len(mover.before.nodes)
+    if has_down_nodes and (summary := foresee_stall(fate.daemonset, mover.after.cluster)):
         return Stall(tuple(sorted(mover.nodes.keys() - mover.live)), summary)
     return None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -52,6 +53,12 @@ class Mover:
             (old, new) for old, new in pairs if old != new or old.name in after.replaced_nodes
         ]
         self._holders = pod_holders(before, {node.name for node in before.nodes})
+
+    @cached_property
+    def served(self) -> dict[str, set[str]]:
+        """By DaemonSet UID, the nodes where a pod of it has been scheduled."""
+        bound = replace(self.before, pods=tuple(pod for pod in self.before.pods if pod.bound))
+        return pod_holders(bound, {node.name for node in self.before.nodes})
 
     def fates(self) -> list[Fate]:
         olds = {each.uid: each for each in self.before.daemonsets if not each.deleting}

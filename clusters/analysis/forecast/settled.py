@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from clusters.analysis.assessment import assess
+from clusters.analysis.fleet.risk import pair_warnings
 from clusters.analysis.forecast.hazards import LostCoverage, name_pools, stall_of, trouble_of
 from clusters.analysis.forecast.moves import Fate, Mover
 from clusters.analysis.forecast.room import surges
@@ -20,6 +21,9 @@ from clusters.kube.observation import DaemonSet, Node, Observation, Pod, Taint
 _MAKE_ROOM = "Lower its requests, give it a PriorityClass that can preempt, or make room on those nodes."
 _ADMIT = "Change the template, or what its namespace and the cluster admit, before this is applied."
 _SEVERITIES = list(Severity)
+
+# By code and subject.
+_Findings = dict[tuple[Code, str], Finding]
 
 
 def settled_pods(mover: Mover, fates: Sequence[Fate]) -> list[Pod]:
@@ -69,26 +73,49 @@ def findings_opened(
     """Worst first. A finding that is open already counts if it would spread or grow more severe."""
     touched = [fate for fate in fates if fate.effect.is_felt or fate.has_new_template or fate.is_deleted]
     required = {subject for agent in policy.required for subject in agent.daemonsets}
-    subjects = required | {fate.daemonset.subject for fate in touched}
-    # The pools' specs are about to change too, so drift from them means nothing.
-    policy = replace(policy, pools=())
-    opened: dict[tuple[Code, str], Finding] = {}
-    if touched or mover.changed_pairs:
-        was = _findings(mover.before, subjects, policy)
-        becomes = _findings(replace(mover.after.cluster, pods=tuple(pods)), subjects, policy)
-        opened = {key: finding for key, finding in becomes.items() if _is_news(finding, was.get(key))}
+    was, becomes = _before_and_after(mover, fates, pods, policy)
+    opened = {key: finding for key, finding in becomes.items() if _is_news(finding, was.get(key))}
     for fate in touched:
         for finding in _foreseen(fate, mover, fate.daemonset.subject in required):
             key = (finding.code, finding.subject)
             # The settled pods give the severity. Only the preview knows why they are as they are.
-            severity = opened[key].severity if key in opened else finding.severity
-            opened[key] = replace(finding, severity=severity)
+            if key in opened:
+                opened[key] = replace(finding, severity=opened[key].severity)
+            elif key not in was or set(finding.nodes) - set(was[key].nodes):
+                opened[key] = finding
+    for finding in _bad_pairs(mover, policy):
+        opened.setdefault((finding.code, finding.subject), finding)
     for finding in _on_new_nodes(touched, lost, mover):
         opened.setdefault((finding.code, finding.subject), finding)
     return tuple(sorted(opened.values(), key=lambda each: (_SEVERITIES.index(each.severity), each.subject)))
 
 
-def _findings(cluster: Observation, subjects: set[str], policy: Policy) -> dict[tuple[Code, str], Finding]:
+def _before_and_after(
+    mover: Mover, fates: Sequence[Fate], pods: Sequence[Pod], policy: Policy
+) -> tuple[_Findings, _Findings]:
+    """Judging is the dearest step, so it leaves out the agents whose pods end up just where they are."""
+    moved = [fate for fate in fates if fate.effect.is_felt or fate.old is None or fate.is_deleted]
+    subjects = {fate.daemonset.subject for fate in moved}
+    if not (subjects or mover.changed_pairs):
+        return {}, {}
+    required = [
+        each for each in policy.required if mover.changed_pairs or subjects.intersection(each.daemonsets)
+    ]
+    subjects.update(subject for agent in required for subject in agent.daemonsets)
+    # The pools' specs are about to change too, so drift from them means nothing.
+    policy = replace(policy, required=tuple(required), pools=(), pairs=())
+    settled = replace(mover.after.cluster, pods=tuple(pods))
+    return _findings(mover.before, subjects, policy), _findings(settled, subjects, policy)
+
+
+def _bad_pairs(mover: Mover, policy: Policy) -> Iterator[Finding]:
+    fix = "Use another version, or keep this one off those nodes. The agent's page has the evidence."
+    for warning in pair_warnings(mover.before, mover.after.cluster, policy.pairs):
+        subject, _, message = warning.partition(": ")
+        yield Finding(Code.BAD_PAIR_AHEAD, Severity.WARNING, SubjectKind.DAEMONSET, subject, message, fix)
+
+
+def _findings(cluster: Observation, subjects: set[str], policy: Policy) -> _Findings:
     daemonsets = tuple(each for each in cluster.daemonsets if each.subject in subjects)
     uids = {each.uid for each in daemonsets}
     pods = tuple(pod for pod in cluster.pods if pod.owner_uid in uids)

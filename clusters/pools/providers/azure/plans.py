@@ -1,5 +1,7 @@
 """How to take the azurerm provider's clusters and pools in a plan."""
 
+from collections.abc import Sequence
+
 from clusters.kube.wire import Json
 from clusters.pools.providers.plans import PlanRules
 
@@ -15,7 +17,7 @@ def _in_either(*names: str) -> tuple[str, ...]:
     return (*names, *(f"default_node_pool.{name}" for name in names))
 
 
-def _resource_group(values: Json) -> list[str | None]:
+def _resource_group(values: Json) -> Sequence[str | None]:
     return (values.get("kubernetes_cluster_id") or "").split("/")[4:5] or [values.get("resource_group_name")]
 
 
