@@ -14,6 +14,7 @@ from clusters.kube import wire
 from clusters.kube.bounds import bounded
 from clusters.kube.observation import Blueprint, Pod, Probe, Setting
 from clusters.kube.quantities import format_amount, parse_amounts
+from clusters.kube.wire_security import SecurityContext
 
 SETTINGS_KEPT = 400
 
@@ -121,7 +122,7 @@ def _variable(variable: wire.Json) -> object:
     return str(variable.get("value") or "")
 
 
-def _security(context: wire.SecurityContext) -> dict[str, str]:
+def _security(context: SecurityContext) -> dict[str, str]:
     return {
         "privileged": "true" if context.privileged else "",
         "runAsNonRoot": "true" if context.run_as_non_root else "",

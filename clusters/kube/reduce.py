@@ -304,7 +304,8 @@ def revision(source: wire.ControllerRevision, api_version: str) -> Revision | No
 def event(source: wire.Event, api_version: str) -> Event | None:
     subject = source.involved_object or source.regarding
     message = source.message or source.note
-    is_telling = source.type == "Warning" or (source.reason == "Killing" and " probe" in message)
+    is_kill = source.reason == "SandboxChanged" or (source.reason == "Killing" and " probe" in message)
+    is_telling = source.type == "Warning" or is_kill
     if not is_telling or subject is None or subject.kind not in ("Pod", "DaemonSet"):
         return None
     times = (

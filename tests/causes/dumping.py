@@ -27,6 +27,8 @@ class Container:
     waiting: tuple[str, str] | None = None
     unready: bool = False
     ended_at: int = 100
+    # It logs `ill` on the failing nodes, and yet counts as ready.
+    hangs: bool = False
     spec: dict = field(default_factory=dict)
 
 
@@ -72,7 +74,9 @@ def _list(path, kind, items):
 
 
 def _log(container, pod, index, fails):
-    text = container.log + (container.ill if fails and _is_ill(container) else container.well)
+    text = container.log + (
+        container.ill if fails and (_is_ill(container) or container.hangs) else container.well
+    )
     if fails and container.waiting:
         text = f'Request log error: container "{container.name}" in pod "{pod}" is waiting to start\n'
     lines = [
@@ -235,7 +239,7 @@ def _event(pod, reason, message, last_seconds_ago):
     return {
         "metadata": {"name": name, "namespace": NAMESPACE, "uid": name},
         "involvedObject": about | {"kind": "Pod", "apiVersion": "v1"},
-        "type": "Normal" if reason in ("Killing", "Pulled") else "Warning",
+        "type": "Normal" if reason in ("Killing", "Pulled", "SandboxChanged") else "Warning",
         "reason": reason,
         "message": message,
         "count": 1 if last_seconds_ago > 1000 else 14,

@@ -6,10 +6,10 @@ import pytest
 
 from clusters.analysis.assessment import assess
 from clusters.kube.dump import read_dump
-from tests.causes import invented, reports
+from tests.causes import invented_elsewhere, more_reports, reports
 from tests.causes.dumping import write
 
-INCIDENTS = reports.INCIDENTS | invented.INCIDENTS
+INCIDENTS = reports.INCIDENTS | more_reports.INCIDENTS | invented_elsewhere.INCIDENTS
 
 
 @pytest.mark.parametrize("name", INCIDENTS)

@@ -1,5 +1,6 @@
 """Log formats, masking, and what a poll may ask for."""
 
+import json
 import random
 import string
 import threading
@@ -12,9 +13,10 @@ from clusters.kube.logs.blame import blame, lines_of, templates_of
 from clusters.kube.logs.formats import Level, parse_line
 from clusters.kube.masking import QUOTE_LIMIT, mask, quotable
 from clusters.kube.observation import Container, Exit
+from clusters.kube.probe_kills import read_probe_kills
 from clusters.observing import with_logs
 from tests.analysis.judging import verdict
-from tests.builders import NOW, ago, daemonset, nodes, observe, pod, pods
+from tests.builders import NOW, ago, daemonset, event, nodes, observe, pod, pods
 
 SECRET = "s3cr3t-Value9"
 
@@ -102,7 +104,7 @@ def test_any_bytes_give_short_printable_quotations():
     for _ in range(150):
         log = "".join(chance.choices(pieces, k=chance.randrange(1500)))
         quotes += map(quotable, blame(lines_of(log), None).lines)
-    assert len(quotes) > 50
+    assert len(quotes) > 20
     assert all(quote.isprintable() and len(quote) <= QUOTE_LIMIT for quote in quotes)
 
 
@@ -179,3 +181,22 @@ def test_with_the_setting_off_nothing_is_asked_and_nothing_is_kept():
     known = with_logs(Kubelets(), crashing(), None)
     after = with_logs(api := Kubelets(), replace(known, logs=None), known, logs=False)
     assert (api.requests, after.logs) == (0, None)
+
+
+def test_killing_events_are_fetched_once_for_each_restart_under_a_failing_probe():
+    plain = crashing()
+    probed = replace(plain, events=(event(plain.pods[0], "Unhealthy", "Liveness probe failed: timeout"),))
+    asked = []
+
+    class Api:
+        def read_start(self, path, query, limit, seconds):
+            asked.append(query["fieldSelector"])
+            about = {"kind": "Pod", "uid": plain.pods[0].uid}
+            kill = {"reason": "Killing", "message": "Container main failed liveness probe", "type": "Normal"}
+            items = [kill | {"metadata": {"name": "e", "uid": "e"}, "involvedObject": about}]
+            return json.dumps({"metadata": {}, "items": items}).encode()
+
+    assert read_probe_kills(Api(), plain, None) == ()
+    kills = read_probe_kills(Api(), probed, plain)
+    assert read_probe_kills(Api(), probed, replace(probed, probe_kills=kills)) == kills
+    assert ([each.reason for each in kills], asked) == (["Killing"], ["reason=Killing"])

@@ -94,7 +94,7 @@ def test_it_installs_in_a_restricted_namespace(helm, control_plane, values, may_
     assert not may("list", "secrets")
 
 
-@pytest.mark.parametrize("access", ["read", "write", "pools"])
+@pytest.mark.parametrize("access", ["read", "logs", "write", "pools"])
 def test_its_permissions_are_those_of_the_plain_manifests(access):
     manifest = yaml.safe_load_all((ROOT / f"deploy/rbac-{access}.yaml").read_text())
     (role,) = [each for each in manifest if each["kind"] == "ClusterRole"]

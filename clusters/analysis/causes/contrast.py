@@ -32,11 +32,16 @@ _FAMILIES = {
     "containerRuntimeVersion": re.compile(r"[\w-]+://\d+\.\d+"),
     "kubeletVersion": re.compile(r"v\d+\.\d+"),
 }
+_PROFILE = (*ATTRIBUTES, "role", "condition")
+_TROUBLE = re.compile(r"Pressure|Unavailable|Problem|Deadlock|Readonly|Unhealthy|Corrupt|Frequent")
 # How many times larger one side must be for a person to remark on it.
 _RATIO = 1.5
 _FEWEST_EXTRA_PODS = 8
 # The gap between the two sides, against the age of the younger.
 _AGE_RATIO = 3
+
+# A node's values, in the order of _PROFILE.
+Profile = tuple[str, ...]
 
 
 def phrase_of(attribute: str, value: str) -> str:
@@ -72,22 +77,21 @@ def contrast(
     """`about` names the attributes that could matter to this cause, and `said` is its evidence."""
     if not working:
         return Contrast()
-    pools = records.index.pools
-    sides = ((True, failing), (False, working))
-    samples = [Sample(fails, attributes_of(n, pools.get(n.name, ""))) for fails, side in sides for n in side]
-    suspects = find_suspects(samples)
-    is_proof = any(not each.failing_without and each.failing_with == each.total_with for each in suspects)
+    sides = [[_profile(records, node) for node in side] for side in (failing, working)]
+    columns = [map(set, zip(*side, strict=True)) for side in sides]
 
     def split(attribute: str, value: str) -> Suspect:
         return Suspect(attribute, value, len(failing), len(failing), 0, len(working))
 
     splits = []
-    for attribute, ours, theirs in _values(samples, failing, working):
+    for attribute, ours, theirs in zip(_PROFILE, *columns, strict=True):
         value = _shared_value(attribute, ours, theirs)
         # Among nodes that all differ, any one is the only one of its kind.
         is_remarkable = len(failing) > 1 or attribute in about[:2] or (len(theirs) == 1 < len(working))
         if value and is_remarkable:
-            splits.append(Split(split(attribute, value), is_proof=is_proof and attribute in ATTRIBUTES))
+            splits.append(Split(split(attribute, value)))
+    if splits and _is_proof(*sides):
+        splits = [each._replace(is_proof=each.suspect.attribute in ATTRIBUTES) for each in splits]
     for attribute, value, clause in _numbers(records, failing, working):
         if len(working) > 1 or attribute in about:
             splits.append(Split(split(attribute, value), clause))
@@ -96,30 +100,22 @@ def contrast(
         is_named = len(each.suspect.value) > 4 and each.suspect.value in said
         return not is_named, (*about, *_PREFERENCE).index(each.suspect.attribute)
 
-    leaning = suspects[0] if suspects and not is_proof else None
-    return Contrast(tuple(sorted(splits, key=relevance)), leaning)
+    return Contrast(tuple(sorted(splits, key=relevance)))
 
 
-def _values(
-    samples: Sequence[Sample], failing: Sequence[Node], working: Sequence[Node]
-) -> Iterator[tuple[str, set[str], set[str]]]:
-    """Each attribute, with its values on the failing nodes and on the working ones."""
-    for place, attribute in enumerate(ATTRIBUTES):
-        ours = {sample.values[place] for sample in samples if sample.failing}
-        yield attribute, ours, {sample.values[place] for sample in samples if not sample.failing}
-    for attribute, value_of in ("role", _role), ("condition", _trouble):
-        yield attribute, set(map(value_of, failing)), set(map(value_of, working))
+def _profile(records: Records, node: Node) -> Profile:
+    if node.name not in records.profiles:
+        role = "control plane" if is_control_plane(node) else ""
+        troubles = (each.type for each in node.conditions if each.status == "True")
+        trouble = next(filter(_TROUBLE.search, troubles), "")
+        pool = records.index.pools.get(node.name, "")
+        records.profiles[node.name] = (*attributes_of(node, pool), role, trouble)
+    return records.profiles[node.name]
 
 
-def _role(node: Node) -> str:
-    return "control plane" if is_control_plane(node) else ""
-
-
-def _trouble(node: Node) -> str:
-    bad = re.compile(r"Pressure|Unavailable|Problem|Deadlock|Readonly|Unhealthy|Corrupt|Frequent")
-    return next(
-        (each.type for each in node.conditions if each.status == "True" and bad.search(each.type)), ""
-    )
+def _is_proof(failing: list[Profile], working: list[Profile]) -> bool:
+    samples = [*(Sample(True, each) for each in failing), *(Sample(False, each) for each in working)]
+    return any(not s.failing_without and s.failing_with == s.total_with for s in find_suspects(samples))
 
 
 def _shared_value(attribute: str, ours: set[str], theirs: set[str]) -> str:

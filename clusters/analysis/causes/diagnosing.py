@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from clusters.analysis.causes.case import Case, Diagnosis
 from clusters.analysis.causes.evictions import removal
-from clusters.analysis.causes.exits import crash, out_of_memory
+from clusters.analysis.causes.exits import crash, out_of_memory, sandbox_restart
 from clusters.analysis.causes.log_lines import advised, words_of
 from clusters.analysis.causes.probes import probe_kill, unready
 from clusters.analysis.causes.pulls import pull_failure
@@ -14,15 +14,23 @@ from clusters.analysis.causes.starts import hook_failure, start_failure
 from clusters.analysis.causes.unplaced import not_created, not_scheduled
 from clusters.analysis.failures import IMAGE_REASONS
 from clusters.analysis.index import latest
-from clusters.analysis.memory import LOST, SETTLED
+from clusters.analysis.memory import LOST, RESTART_LIMIT, SETTLED
 from clusters.analysis.restarts import keeps_dying
 from clusters.analysis.vocabulary import BROKEN_STATES, CauseCode
 from clusters.analysis.wording import agree, listing
+from clusters.kube.logs.plan import quiet_container
 from clusters.kube.observation import Container, Exit, Pod
 
 # What a container says when it is another container of the pod that is missing.
 _NEEDS_NEIGHBOUR = pattern(r"unix:|\.sock\b|localhost|127\.0\.0\.1|\[::1\]|csi driver|still connecting")
 _HOST_SOCKET = pattern(r"(?:docker|containerd|crio|kubelet)\.sock|bind|in use|denied")
+_BESIDE_THE_POINT = (
+    "BackOff",
+    "FailedScheduling",
+    "DNSConfigForming",
+    "MissingClusterDNS",
+    "PolicyViolation",
+)
 _HOOK_LAG = timedelta(minutes=30)
 
 
@@ -50,7 +58,9 @@ def _from_containers(case: Case, pod: Pod) -> Diagnosis | None:
     if not found:
         return None
     found.sort(key=lambda pair: _order_of_blame(*pair))
-    (_, first), *rest = found
+    (container, first), *rest = found
+    if _needs_neighbour(first) and (beside := _quiet_neighbour(case, pod, container, first)):
+        return beside
     others = [(each, diagnosis) for each, diagnosis in rest if not each.running or each.restarts]
     if not others:
         return first
@@ -62,10 +72,30 @@ def _from_containers(case: Case, pod: Pod) -> Diagnosis | None:
     return first._replace(remarks=(*first.remarks, remark), evidence=evidence)
 
 
+def _needs_neighbour(found: Diagnosis) -> bool:
+    return bool(_NEEDS_NEIGHBOUR.search(found.needs)) and not _HOST_SOCKET.search(found.needs)
+
+
+def _quiet_neighbour(case: Case, pod: Pod, follower: Container, found: Diagnosis) -> Diagnosis | None:
+    """A container that counts as ready, and whose log shows why the follower cannot reach it."""
+    for name in case.agent.daemonset.container_names:
+        words = words_of(case, quiet_container(name), None)
+        if words.error and all(each.name != name for each in pod.containers):
+            what = f"container {name} {words.verb} {quoted(words.error)}"
+            what += f", and container {follower.name} keeps failing beside it"
+            fix = f"Start with that error: {case.logs_command(quiet_container(name), previous=False)}."
+            both = Diagnosis(found.code, what, fix, (*words.evidence, *found.evidence), symptom=found.symptom)
+            return advised(case, both, words.error)
+    return None
+
+
 def _order_of_blame(container: Container, found: Diagnosis) -> tuple[object, ...]:
     """In a loop the times of exits drift, so what each container lacks says more about which came first."""
     rank: float
-    if _NEEDS_NEIGHBOUR.search(found.needs) and not _HOST_SOCKET.search(found.needs):
+    if container.ready and container.restarts < RESTART_LIMIT:
+        # It stumbled at its start, and has recovered.
+        rank = 6
+    elif _needs_neighbour(found):
         rank = 4
     elif found.code is CauseCode.UNEXPLAINED:
         rank = 5 if container.running and not container.restarts else 3
@@ -93,6 +123,7 @@ def _of_container(case: Case, container: Container) -> Diagnosis | None:
             out_of_memory(case, container, ended)
             or (hook_failure(case, container) if _hook_ended_it(case, container, ended) else None)
             or probe_kill(case, container, ended)
+            or sandbox_restart(case, container, ended)
             or crash(case, container, ended)
         )
         return found._replace(symptom=(container.name, ended.code, ended.reason, case.verdict.revision))
@@ -163,7 +194,7 @@ def _stuck_terminating(case: Case) -> Diagnosis:
 def _unexplained(case: Case) -> Diagnosis:
     fix = f"Read its events, {case.describe_command()}, and the kubelet's log on {case.node.name}."
     events = case.records.events.get(case.pod.uid, []) if case.pod else []
-    if telling := [event for event in events if event.reason not in ("BackOff", "FailedScheduling")]:
+    if telling := [event for event in events if event.reason not in _BESIDE_THE_POINT]:
         what = f"it is not ready, and its latest warning is {quoted(unwrapped(telling[0].message))}"
         return Diagnosis(CauseCode.UNEXPLAINED, what, fix, (case.quote_event(telling[0]),))
     waiting = [each.waiting_reason for each in case.pod.containers if each.waiting_reason] if case.pod else []

@@ -1,6 +1,6 @@
 """Why a container ended: the kernel's kill, its own error, a signal, or nothing left to do."""
 
-from clusters.analysis.causes.advice import KERNEL, LOAD, PROCESSOR
+from clusters.analysis.causes.advice import HOST, KERNEL, LOAD, PROCESSOR
 from clusters.analysis.causes.case import Case, Diagnosis
 from clusters.analysis.causes.log_lines import Words, advised, words_of
 from clusters.analysis.causes.quoting import quoted
@@ -44,6 +44,23 @@ def out_of_memory(case: Case, container: Container, ended: Exit) -> Diagnosis | 
         what = f"{case.who(container)} is OOM-killed, and has no memory limit of its own"
         fix = f"The node probably ran out. Raise the memory request of container {container.name} to its use."
     return Diagnosis(CauseCode.OUT_OF_MEMORY, what, case.edit(fix), tuple(evidence), LOAD)
+
+
+def sandbox_restart(case: Case, container: Container, ended: Exit) -> Diagnosis | None:
+    """A sandbox also changes once at each reboot, so it must do so about as often as the container ends."""
+    changes = case.events("SandboxChanged")
+    if not changes or sum(event.count for event in changes) < max(container.restarts / 2, 3):
+        return None
+    if ended.code not in (0, *_SIGNALS) and words_of(case, container, ended).error:
+        return None
+    what = (
+        f"{case.who(container)} is stopped again and again, as the kubelet keeps recreating the pod's sandbox"
+    )
+    fix = (
+        "Check that the kubelet and the container runtime use the same cgroup driver on these nodes "
+        "(SystemdCgroup in containerd), which is the usual reason. Then read the runtime's log."
+    )
+    return Diagnosis(CauseCode.SANDBOX, what, fix, (case.quote_event(changes[0]),), HOST)
 
 
 def crash(case: Case, container: Container, ended: Exit) -> Diagnosis:

@@ -111,6 +111,7 @@ class _Explainer:
             subject, there = other.daemonset.subject, other.nodes[name]
             if other.daemonset.uid in chain or len(chain) > 3:
                 continue
+            theirs: tuple[Evidence, ...]
             if there.state is State.UNCOVERED:
                 why = f"does not run there: it does not tolerate {', '.join(map(str, there.taints))}"
                 fix, theirs = f"Add that toleration to {subject}.", ()

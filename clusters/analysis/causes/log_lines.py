@@ -46,6 +46,8 @@ def _written(case: Case, container: Container, ended: Exit | None) -> Words:
     reading = case.reading(container)
     was_read = reading is not None and (not reading.problem or bool(reading.lines))
     logged = _logged(case, container, reading) if reading and was_read else Words(lack=_lack(case, reading))
+    if ended and reading and was_read and not (reading.is_of_ended_run or reading.lines):
+        logged = Words(lack="Only the log of its new run was there to read.")
     if not ended or not ended.message:
         return logged
     message = case.quote("termination", ended.message, container)

@@ -50,6 +50,8 @@ def tell(group: Group, verdict: DaemonSetVerdict, limit: int, is_intermittent: b
     if found.about is not None:
         said = " ".join(quote.text for quote in found.evidence)
         differs = contrast(first.records, failing, _working(group, verdict), found.about, said)
+        if not differs.splits and _is_of_all_failures(verdict.suspects, len(nodes)):
+            differs = Contrast(leaning=verdict.suspects[0])
     change = None if found.code in _NOT_OF_REVISION else change_behind(agent, verdict, set(nodes))
 
     where, told_apart = _where(nodes, verdict, differs, found)
@@ -90,6 +92,11 @@ def compose(lead: str, remarks: Iterable[str], limit: int) -> str:
         if len(longer) <= limit:
             text = longer
     return text
+
+
+def _is_of_all_failures(suspects: Sequence[Suspect], nodes: int) -> bool:
+    """A suspect is of the whole DaemonSet, so it speaks for a cause only if there is no other."""
+    return bool(suspects) and suspects[0].failing_with + suspects[0].failing_without == nodes
 
 
 def _not_ready_remark(daemonset: DaemonSet, nodes: int) -> str:
@@ -148,7 +155,8 @@ def _those(split: Split, nodes: int) -> str:
 def _also(split: Split, nodes: int) -> str:
     if split.clause:
         return f"{agree(nodes, 'That node', 'Those nodes')} {split.clause}."
-    return f"{agree(nodes, 'It is also the only one', 'They are also the only ones')} {split.phrase}."
+    they_are = agree(nodes, "That node is also the only one", "Those nodes are also the only ones")
+    return f"{they_are} {split.phrase}."
 
 
 def _change_remark(change: Change, found: Diagnosis) -> str:
@@ -169,7 +177,7 @@ def _change_remark(change: Change, found: Diagnosis) -> str:
 def _node_evidence(group: Group, differs: Contrast) -> Iterable[Evidence]:
     for split in differs.splits[:3]:
         working = count(split.suspect.total_without, "working node")
-        text = f"Only nodes {split.phrase} fail, and none of the {working} is one."
+        text = f"Nodes {split.phrase}: {split.suspect.total_with:,} here, and none among {working}."
         yield Evidence("node", "the failing nodes, against the working ones", text)
     if group.presumed:
         unseen = len(group.presumed)

@@ -5,6 +5,7 @@ what the program went on to do. Below a threshold nothing is blamed: a wrong cau
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ def _phrases(text: str) -> re.Pattern[str]:
 # What a kernel, a network, a parser or an API says when it refuses: a reason, not only a failure.
 _REASON = _phrases(
     r"no such |not found|does ?n[o']t exist|permission denied|not permitted|denied|forbidden|unauthori[sz]ed"
-    r"|refused|unreachable|no route|i/o timeout|already (?:in use|exists)|too many |no space|read-only file"
+    r"|refused|unreachable|no route|i/o timeout|too many |no space|read-only file"
     r"|out of memory|cannot allocate|exec format|illegal instruction|not support|unsupported|x509|expired"
     r"|invalid |unknown (?:flag|option|field|key|argument|command|shorthand)|unrecogni[sz]ed|not defined"
     r"|undefined|mismatch|incompatible|too (?:old|low|small|large|long)|not (?:set|enabled|loaded|mounted)"
@@ -33,6 +34,7 @@ _REASON = _phrases(
     r"|exceed(?:s|ed) |(?:unable to|failed to|cannot|can't|could ?n[o']t) (?:find|locate)"
     r"|no \w+(?: \w+)? (?:found|available)|has no |not assigned|conflict|authentication fail|not implemented"
     r"|exhausted|no module named|nil pointer|no matches for|(?:is|are) not running|file busy|older than"
+    r"|be found|unknown directive|already (?:in use|exists|using|locked|running|taken|bound)"
 )
 # Reasons that are seldom the mere result of another error.
 _ROOT_REASON = _phrases(
@@ -59,7 +61,7 @@ _SIDE_ISSUE = _phrases(
 _RECOVERY = _phrases(r"recovered|reconnected|succeeded|successfully|(?:re-?)?established|connected to")
 _FAREWELL = _phrases(
     r"shut(?:ting)? ?down|exit(?:ing|ed)?\b|stopp(?:ing|ed)|terminat|clean(?:ing)? ?up|flush|clos(?:ing|ed)"
-    r"|sig(?:term|int)|signal|bye|releas|unload|unmount|drain|giving up|quit|context cancell?ed|abort"
+    r"|sig(?:term|int)|signal|bye|finish|releas|unload|unmount|drain|giving up|quit|context cancell?ed|abort"
 )
 _WAITING = _phrases(r"wait|not (?:\w+ )?yet|retry|again in|until|sleeping")
 # A line made only of these words says that something failed, and not what.
@@ -72,7 +74,8 @@ _EMPTY_WORDS = frozenset(
         initialise initialisation command process program application agent daemon service server main manager
         problem unrecoverable unexpected occurred stopped stopping shutting shutdown down abort aborting
         aborted terminated terminating context canceled cancelled giving up after attempts retries
-        execution now continue child returned finished logs log details more setup one or received signal""",
+        node execution now continue child returned finished logs log details more setup one or received
+        signal""",
     )
 )
 
@@ -114,12 +117,16 @@ def blame(lines: Sequence[Line], working: TemplateSet | None, peers: Sequence[Te
     progress = _progress_after(lines)
     last_places = {line.template: place for place, line in enumerate(lines)}
     suspicious = [place for place in sorted(last_places.values()) if _gravity(lines[place])]
+    repeats = Counter(line.template for line in lines)
     points = {}
     for place in suspicious[-_CANDIDATES:]:
         line = lines[place]
         if working and working.has(line.template):
             continue
         points[place] = _own_points(line) + _contrast_points(line, working, peers)
+        # It was still trying the same thing at the end.
+        if repeats[line.template] >= 3 and len(lines) - place <= 5:
+            points[place] += 0.5
         points[place] -= _distance_penalty(lines, place, progress[place], contrasted=working is not None)
     # Of equals, the first is the cause and the rest follow from it. Without contrast it may be mere noise.
     first_places = {line.template: place for place, line in reversed(list(enumerate(lines)))}
@@ -150,7 +157,7 @@ def _own_points(line: Line) -> float:
     is_mild = _MILD.search(line.text) and not _FAILURE.search(line.text)
     if line.level is not Level.FATAL and (is_mild or _TOLERATED.search(line.text)):
         points -= 3
-    if len(line.template) <= 3 and not _REASON.search(line.text):
+    if len(line.template) <= 5 and not _REASON.search(line.text):
         points -= 1.5
     return points
 
@@ -194,8 +201,11 @@ def _distance_penalty(lines: Sequence[Line], place: int, progress: int, contrast
         return min(0.2 * progress, 2)
     # A program that logs hundreds of lines after an error has survived it.
     survival = 1.5 if len(later) > 100 else 0
-    per_step = 0.35 if contrasted else 0.8
-    return min(per_step * progress, 3) + survival
+    if not contrasted:
+        return min(0.8 * progress, 3) + survival
+    # Working pods lack this line, so a long shutdown after it proves little.
+    per_step = 0.25 if names_a_reason(lines[place].text) else 0.35
+    return min(per_step * progress, 2) + survival
 
 
 def _last_line(lines: Sequence[Line], working: TemplateSet | None) -> str:

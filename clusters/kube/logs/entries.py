@@ -12,7 +12,7 @@ _FRAME = re.compile(
     r"\s+(?:at |from |File \"|\.\.\. \d+ |/\S+:\d+|\S+\.(?:go|s):\d+|\d+: (?:0x|\S+::)|#\d+ |[\^~]+$)"
     r"|goroutine \d+ |created by |runtime stack:|\[signal |stack backtrace:|note: run with |exit status \d+$"
     r"|[\w./*@()\[\]-]+\((?:(?:0x|\{|\.\.\.)[^()]*)?\)$|(?:r\w\w?|[cfg]s|rflags) +0x[0-9a-f]+$"
-    r"|.{0,300}\.rb:\d+:in [`']|\s*--- End of |[\w./*()-]+\.[A-Za-z]\w*(?:\.func\d+)*$"
+    r"|.{0,300}\.rb:\d+:in [`']|\s*--- End of |\s+>(?: \w+=|$)|[\w./*()-]+\.[A-Za-z]\w*(?:\.func\d+)*$"
     r"|During handling of the above|The above exception was|Node\.js v\d"
 )
 _PYTHON_TRACE = "Traceback (most recent call last)"
@@ -28,6 +28,7 @@ _PEM_EDGE = re.compile(r"-----(BEGIN|END) [A-Z ]+-----")
 _BASE64_LINE = re.compile(r"[A-Za-z0-9+/=]+")
 _NUMBERED = re.compile(r"^(?:\d+:|[*-]) ")
 _ERROR = re.compile(r"(?i)error|fail|cannot|invalid|unable")
+_LIST_HEAD = re.compile(r"error(?:s|\(s\)) \w+:")
 _LONGEST_JOINED = 400
 
 
@@ -98,7 +99,7 @@ def _continues(entry: Entry, text: str, is_indented: bool) -> bool:
     is_error = entry.level >= Level.ERROR or (entry.level is Level.UNSTATED and _ERROR.search(entry.text))
     if not is_error or len(entry.text) >= _LONGEST_JOINED:
         return False
-    if entry.text.endswith(":") or text.startswith(("* ", "- ")):
+    if entry.text.endswith(":") or (text.startswith(("* ", "- ")) and _LIST_HEAD.search(entry.text)):
         return _is_bare(text)
     return is_indented and entry.level >= Level.ERROR and _is_bare(text)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from clusters.kube.observation import Container, DaemonSet, Exit, Node, Observation, Pod
 
 WORKING_PODS = 2
+_NEIGHBOURS = 4
 # A little under the grace for a pod that is not ready, so that its log is in when it counts as failing.
 _SLOW_START = timedelta(minutes=4)
 # A container that has run for this long is no longer unready because of its last exit.
@@ -60,7 +61,28 @@ def plan_studies(observation: Observation, pods_per_agent: int) -> list[Study]:
             failing = _varied(group, reporting, pods_per_agent)
             controls = _controls(working[owner_uid], failing[0].pod)
             studies.append(Study(daemonsets[owner_uid], container, failing, controls))
-    return sorted(studies, key=_urgency)
+    studies.sort(key=_urgency)
+    return [*studies, *_neighbours(studies)]
+
+
+def _neighbours(studies: list[Study]) -> list[Study]:
+    """A container with no readiness probe looks well, even while the one beside it dies for want of it."""
+    found = {(study.daemonset.uid, study.container): study for study in studies}
+    for study in studies:
+        crashing = [each.pod for each in study.failing if each.ended and not each.container.init]
+        for name in study.daemonset.container_names[:_NEIGHBOURS] if crashing else ():
+            pods = [pod for pod in crashing[:2] if all(each.name != name for each in pod.containers)]
+            if pods and not pods[0].ready:
+                patients = [Patient(pod, quiet_container(name), None) for pod in pods]
+                found.setdefault(
+                    (study.daemonset.uid, name), study._replace(container=name, failing=patients)
+                )
+    return list(found.values())[len(studies) :]
+
+
+def quiet_container(name: str) -> Container:
+    """One that an Observation leaves out, as it is ready and has never restarted."""
+    return Container(name, running=True, ready=True)
 
 
 def _is_reporting(node: Node) -> bool:
