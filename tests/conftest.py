@@ -22,8 +22,9 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_finish():
-    # What has been imported lives for the whole run, so the garbage collector need not look at it again.
+    # What has been imported lives for the whole run, so the garbage collector has little to do.
     gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import secrets
 import shutil
 import subprocess
@@ -62,6 +63,8 @@ class ControlPlane:
         self.etcd_port = free_port()
         self._etcd_url = f"http://127.0.0.1:{self.etcd_port}"
         self._processes = {}
+        # Fewer garbage collections save processor time. A cluster that is kept may be too large for that.
+        self._environment = os.environ | ({} if etcd_dir else {"GOGC": "400"})
         self._write_files()
         self._http = urllib3.PoolManager(
             ca_certs=str(self.folder / "ca.crt"), maxsize=16, retries=False, timeout=120
@@ -234,7 +237,11 @@ class ControlPlane:
     def _spawn(self, name, *arguments):
         with (self.folder / f"{name}.log").open("ab") as log:
             self._processes[name] = subprocess.Popen(
-                [self._programs[name], *arguments], cwd=self.folder, stdout=log, stderr=log
+                [self._programs[name], *arguments],
+                cwd=self.folder,
+                env=self._environment,
+                stdout=log,
+                stderr=log,
             )
 
     def _is_ready(self):
