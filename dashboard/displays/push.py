@@ -27,7 +27,7 @@ def helm_command(secret: str) -> str:
     }
     lines = [
         "helm upgrade --install everynode-push deploy/chart",
-        "--namespace everynode --create-namespace",
+        "--namespace everynode --create-namespace --set rbac.logs=true",
         *(f"--set-string {shlex.quote(f'{name}={value}')}" for name, value in values.items() if value),
     ]
     return " \\\n  ".join(lines)

@@ -46,6 +46,11 @@ def test_the_page_leads_with_the_cause_and_shows_a_log_as_text(admin_client, sen
     assert sensor.cluster.findings.get(code="daemonset-degraded").message == sensor.summary
 
 
+def test_the_report_carries_the_same_sentence(sensor):
+    call_command("report", format="json", stdout=(printed := StringIO()))
+    assert json.dumps(sensor.summary) in json.dumps(json.loads(printed.getvalue()))
+
+
 @pytest.mark.parametrize(("query", "found"), [("cause=1", 2), ("state=restarted", 2), ("cause=9", 0)])
 def test_a_cause_and_the_restarts_lead_to_their_nodes(admin_client, sensor, query, found):
     answer = admin_client.get(f"{reverse('nodes')}?daemonset={sensor.pk}&{query}")
