@@ -17,7 +17,7 @@ NODE_TOOLS := containerd runc containernetworking-plugins busybox-static
 DEMO := env -u DATABASE_URL -u DATABASE_URL_FILE -u REDIS_URL -u REDIS_URL_FILE \
 	-u EVERYNODE_DATA_DIR_FILE EVERYNODE_DATA_DIR=data-demo $(BIN)/everynode
 
-.PHONY: run demo test test-long test-postgres tools node-tools lint bench
+.PHONY: run demo test test-long test-postgres test-image tools node-tools lint bench
 
 run: $(RUNTIME)
 	@exec $(BIN)/everynode serve --bind $(BIND)
@@ -37,6 +37,11 @@ test-long: $(DEV)
 # The same tests, on a PostgreSQL and a Redis that last for this run.
 test-postgres: $(DEV)
 	$(BIN)/python -m tests.processes.services $(MAKE) test
+
+# Builds the image, and runs the chart on real nodes. It needs root and buildah, and is too slow for CI.
+test-image: $(DEV)
+	tests/shipped/build.sh .bench/image
+	IMAGE_FOLDER=.bench/image $(BIN)/pytest --exitfirst tests/shipped/check_chart.py $(ARGS)
 
 # The real programs that some tests need. Chromium comes from the system's packages.
 tools:

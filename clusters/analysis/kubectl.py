@@ -19,8 +19,9 @@ def kubectl(context: str, verb: str, *names: str, namespace: str = "", flags: Se
     """The command in backticks, for a sentence: kubectl("prod", "describe node", name)."""
     line = shlex.join(kubectl_words(context, verb, *names, namespace=namespace, flags=flags))
     # No real name holds these. They would end the span early, and leave a shorter command to be copied.
-    safe = "".join(letter if letter.isprintable() and letter != "`" else "?" for letter in line)
-    return f"`{safe}`"
+    if not line.isprintable():
+        line = "".join(letter if letter.isprintable() else "?" for letter in line)
+    return f"`{line.replace('`', '?')}`"
 
 
 def _option(usual: str, long: str, value: str) -> list[str]:

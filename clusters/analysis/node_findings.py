@@ -37,15 +37,16 @@ def node_findings(verdicts: Sequence[DaemonSetVerdict], index: ClusterIndex) -> 
     yield from _duplicate_ids(machines, index)
 
 
-def cluster_unreachable(cluster_name: str, reason: str) -> Finding:
+def cluster_unreachable(cluster_name: str, reason: str, is_pushed: bool = False) -> Finding:
+    pushed = "Read the pusher's log in the cluster, and restart it if it has stopped."
+    polled = "Restore access to the API server, or restart the poller if it has stopped."
     return Finding(
         Code.CLUSTER_UNREACHABLE,
         Severity.CRITICAL,
         SubjectKind.CLUSTER,
         cluster_name,
         reason,
-        "Restore access to the API server, or restart the poller if it has stopped. "
-        "Until then, all else shown for this cluster is out of date.",
+        f"{pushed if is_pushed else polled} Until then, all else shown for this cluster is out of date.",
     )
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 import msgspec
 
 from clusters.analysis.policy import DeclaredPool
-from clusters.models import AgentPool, Cluster, PoolLink
+from clusters.models import AgentPool, Cluster
 from clusters.pools.marks import LabelsAndTaints
 
 
@@ -16,8 +16,7 @@ def listed_pools(cluster: Cluster) -> list[AgentPool]:
 
 def declared_pools(cluster: Cluster) -> tuple[DeclaredPool, ...]:
     """The analysis knows a pool by name alone, so a name that two sources use is left out."""
-    # Most clusters have no link, and that is far quicker to ask.
-    rows = listed_pools(cluster) if PoolLink.objects.filter(cluster=cluster.pk).exists() else []
+    rows = listed_pools(cluster)
     uses = Counter(row.name for row in rows)
     return tuple(declared_pool(row) for row in rows if uses[row.name] == 1)
 

@@ -124,7 +124,7 @@ def _set(row: Finding, **values: object) -> list[str]:
 
 def mark_unreachable(cluster: Cluster, since: datetime) -> None:
     """The caller holds the lock on the cluster's row."""
-    finding = cluster_unreachable(cluster.name, cluster.unknown_reason)
+    finding = cluster_unreachable(cluster.name, cluster.unknown_reason, cluster.is_pushed)
     if row := cluster.findings.open().filter(code=finding.code).first():
         row.save(update_fields=_reword(row, finding, since))
     else:
@@ -156,7 +156,7 @@ def unrecorded_findings(clusters: QuerySet[Cluster]) -> list[tuple[Finding, bool
     )
     found = []
     for cluster in _unmarked(clusters).annotate(is_silenced=Exists(silences)):
-        finding = cluster_unreachable(cluster.name, cluster.unknown_reason)
+        finding = cluster_unreachable(cluster.name, cluster.unknown_reason, cluster.is_pushed)
         found.append((_new(cluster, finding, _unreachable_since(cluster)), cluster.is_silenced))
     return found
 

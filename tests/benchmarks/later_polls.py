@@ -19,7 +19,7 @@ QUIET_POLLS = 7
 QUIET_SPELL_SECONDS = 90
 
 
-def serve_polls():
+def serve_polls(size):
     """Polls at each line of input. Its CPU time runs from the end of the last poll, so open watches count."""
     import django
 
@@ -34,6 +34,9 @@ def serve_polls():
 
     collect_rarely()
     polling.contacts.are_kept = True
+    if size == SMALL_CLUSTER:
+        # As for one of a large fleet, which gets no open watches.
+        polling.contacts.follow = lambda *_: None
     cluster = Cluster.objects.get()
     started = time.process_time()
     for _ in sys.stdin:
@@ -51,15 +54,19 @@ def serve_polls():
 
 
 @contextmanager
-def worker(plane):
+def worker(plane, size):
     with tempfile.TemporaryDirectory() as folder:
         server = Server(folder, DJANGO_SETTINGS_MODULE="dashboard.settings")
         server.run("migrate")
         server.run("import_kubeconfig", plane.kubeconfig_path)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen([sys.executable, "-m", __name__], env=server.env, cwd=ROOT, **pipes) as process:
+        command = [sys.executable, "-m", __name__, str(size)]
+        with subprocess.Popen(command, env=server.env, cwd=ROOT, **pipes) as process:
 
             def poll():
+                # In a real cluster something is always written, so a poll never finds etcd where it left it.
+                beat = {"metadata": {"annotations": {"beat": str(time.time())}}}
+                plane.patch("/api/v1/namespaces/default/services/kubernetes", beat)
                 print(file=process.stdin, flush=True)
                 return json.loads(process.stdout.readline())
 
@@ -67,11 +74,11 @@ def worker(plane):
 
 
 def burst(plane, size, server, poll):
-    """1% of the pods start to crash, after a quiet spell."""
+    """1% of the pods start to crash, in every agent at once. A large cluster has a quiet spell first."""
     set_one_percent(plane, size, None)
     poll()
     for _ in range(QUIET_SPELL_SECONDS // 30):
-        time.sleep(30)
+        time.sleep(30 if size > SMALL_CLUSTER else 0)
         before = poll()
     set_one_percent(plane, size, "CrashLoopBackOff")
     after = poll()
@@ -87,14 +94,14 @@ def show(name, results, kubectl_seconds):
 
 def main(options):
     for size in (SMALL_CLUSTER, options.nodes):
-        with production.filled_plane(options.folder, size) as plane, worker(plane) as (server, poll):
+        with production.filled_plane(options.folder, size) as plane, worker(plane, size) as (server, poll):
             set_one_percent(plane, size, None)
             wall, cpu, _ = measure(kubectl_get(plane))
             print(f"\n{size:,} nodes and {size * 10:,} pods. T is {wall:.1f} s, with {cpu:.1f} CPU s")
             show("First poll", [poll()], wall)
             show("Nothing changed", [poll() for _ in range(QUIET_POLLS)], wall)
             bursts = [burst(plane, size, server, poll) for _ in range(options.runs)]
-            show("1% changed, after a spell", bursts, wall)
+            show("1% changed", bursts, wall)
             show("Nothing changed, 1% failing", [poll() for _ in range(QUIET_POLLS)], wall)
             print(
                 f"  Listed again after {sum(each['was_listed'] for each in bursts)} of {len(bursts)} bursts"
@@ -106,4 +113,4 @@ def main(options):
 
 
 if __name__ == "__main__":
-    serve_polls()
+    serve_polls(int(sys.argv[1]))

@@ -10,6 +10,7 @@ from clusters.recording import drafts, kept, store
 from clusters.recording.recorder import record
 from tests.builders import daemonset, later, nodes, observe, pod, pods, waiting
 from tests.recording.oracle import as_worker, compare_judgements, compare_records
+from tests.selection import seeds
 
 AGENT, OTHER, FLEET = daemonset(), daemonset("other"), nodes(9)
 WELL = pods(AGENT, FLEET) + pods(OTHER, FLEET)
@@ -37,15 +38,18 @@ def judged(monkeypatch):
     return pairs
 
 
-def test_it_agrees_with_the_full_assessment_after_every_step():
-    assert sum(compare_judgements(seed, 120) for seed in range(8)) > 50
+@pytest.mark.parametrize("seed", seeds(20))
+def test_it_agrees_with_the_full_assessment_after_every_step(seed):
+    assert sum(compare_judgements(seed * 100 + each, 120) for each in range(8)) > 50
 
 
-def test_its_records_are_those_of_a_worker_that_remembers_nothing(db, monkeypatch):
+@pytest.mark.parametrize("seed", seeds(10))
+def test_its_records_are_those_of_a_worker_that_remembers_nothing(db, monkeypatch, seed):
     monkeypatch.setattr(store, "_LEAST_BYTES_FOR_CHANGES", 0)
-    compare_records(seed=1, steps=30)
+    compare_records(seed, steps=30 if seed == 1 else 100)
 
 
+@pytest.mark.on_postgres
 def test_only_the_touched_pair_is_judged_and_only_its_row_is_read(cluster, judged):
     poll(cluster, WELL, 0)
     judged.clear()
@@ -57,7 +61,9 @@ def test_only_the_touched_pair_is_judged_and_only_its_row_is_read(cluster, judge
     ]
     assert reads
     with connection.cursor() as cursor:
-        assert all(len(cursor.execute(sql).fetchall()) == 1 for sql in reads)
+        for sql in reads:
+            cursor.execute(sql)
+            assert len(cursor.fetchall()) == 1
 
 
 def test_a_quiet_poll_judges_nothing_even_while_a_pod_fails(cluster, judged, django_assert_max_num_queries):
@@ -95,6 +101,7 @@ def test_what_another_worker_records_during_the_judging_is_not_built_on(cluster,
     assert cluster.findings.exclude(resolved_at=None).count() == 1
 
 
+@pytest.mark.on_postgres
 def test_a_small_change_of_a_large_cluster_is_added_to_what_is_stored(cluster, monkeypatch):
     monkeypatch.setattr(store, "_LEAST_BYTES_FOR_CHANGES", 0)
     many = nodes(300)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from clusters.analysis.fleet.cohorts import RESTART_RATES, Cohort
 from clusters.analysis.fleet.identity import Signature, main_image, main_position, signature_of
 from clusters.analysis.fleet.images import UNKNOWN_VERSION, Image, parse_image
 from clusters.analysis.fleet.sameness import CommonCause, causes_by_node, common_cause
-from clusters.analysis.suspects import attributes_of
+from clusters.analysis.suspects import attributes_by_node
 from clusters.analysis.verdicts import DaemonSetVerdict, NodeVerdict
 from clusters.analysis.vocabulary import BROKEN_STATES, State
 from clusters.kube.observation import DaemonSet, Observation, Pod, Value
@@ -54,6 +55,19 @@ class _Member(NamedTuple):
     pod: Pod | None
 
 
+@dataclass(slots=True)
+class _Run:
+    """One version, on the nodes of one DaemonSet."""
+
+    digest: str = ""
+    # Of the pods whose age is known.
+    restarts: int = 0
+    births: list[datetime] = field(default_factory=list)
+    # The names of the nodes where it simply works. They are nearly all, and are only counted.
+    untroubled: list[str] = field(default_factory=list)
+    others: list[_Member] = field(default_factory=list)
+
+
 class _Surroundings(NamedTuple):
     """What all the DaemonSets of one reading share."""
 
@@ -71,7 +85,7 @@ def summarise(
     pods: dict[str, dict[str, Pod]] = defaultdict(dict)
     for pod in observation.pods:
         pods[pod.owner_uid][pod.name] = pod
-    attributes = {node.name: attributes_of(node, pools.get(node.name, "")) for node in observation.nodes}
+    attributes = attributes_by_node(observation.nodes, pools)
     around = _Surroundings(observation.cluster_time, attributes, _sick_nodes(verdicts), pods)
     has_nodes_and_pods = {"nodes", "pods"}.isdisjoint(observation.missing)
     return [
@@ -109,29 +123,31 @@ def _sick_nodes(verdicts: Sequence[DaemonSetVerdict]) -> frozenset[str]:
 
 def _versions(verdict: DaemonSetVerdict, around: _Surroundings) -> Iterator[VersionSummary]:
     pods = around.pods.get(verdict.daemonset.uid, {})
-    images: dict[tuple[object, ...], Image] = {}
-    members: dict[str, list[_Member]] = defaultdict(list)
-    digests: dict[str, str] = {}
+    runs: dict[str, _Run] = defaultdict(_Run)
+    run_of: dict[tuple[object, ...], _Run] = {}
+    down, missing, ready = State.NODE_DOWN, State.MISSING, State.READY
     for name, node in verdict.nodes.items():
         pod = pods.get(node.pod)
         # A node that is down tells nothing. One whose pod was refused counts against the template.
-        if node.state is State.NODE_DOWN or not (pod or node.state is State.MISSING):
+        if node.state is down or not (pod or node.state is missing):
             continue
         kind = (pod.images, pod.revision_hash) if pod else ()
-        if kind not in images:
-            image = images[kind] = running_image(verdict, pod)
-            digests[image.version] = max(image.digest, digests.get(image.version, ""))
-        members[images[kind].version].append(_Member(name, node, pod))
+        if (run := run_of.get(kind)) is None:
+            image = running_image(verdict, pod)
+            run = run_of[kind] = runs[image.version]
+            run.digest = max(image.digest, run.digest)
+        if pod and pod.created_at:
+            run.restarts += node.restarts
+            run.births.append(pod.created_at)
+        if node.state is ready and node.covered and node.restarts < _FEWEST_RESTARTS:
+            run.untroubled.append(name)
+        else:
+            run.others.append(_Member(name, node, pod))
     causes = causes_by_node(verdict)
-    for version, own in sorted(members.items()):
-        dated = [(node.restarts, pod.created_at) for _, node, pod in own if pod and pod.created_at]
+    for version, run in sorted(runs.items()):
+        born = sum(map(int, map(datetime.timestamp, run.births)))
         yield VersionSummary(
-            version,
-            digests[version],
-            _cohorts(own, causes, around),
-            restarts=sum(restarts for restarts, _ in dated),
-            pods=len(dated),
-            born=sum(int(created_at.timestamp()) for _, created_at in dated),
+            version, run.digest, _cohorts(run, causes, around), run.restarts, len(run.births), born
         )
 
 
@@ -162,17 +178,21 @@ def _main_of(references: Sequence[str], daemonset: DaemonSet) -> Image:
     return next((each for each in (likeliest, *candidates) if each.name == name), likeliest)
 
 
-def _cohorts(
-    members: list[_Member], causes: Mapping[str, CommonCause], around: _Surroundings
-) -> tuple[Cohort, ...]:
+def _cohorts(run: _Run, causes: Mapping[str, CommonCause], around: _Surroundings) -> tuple[Cohort, ...]:
+    untroubled = Counter(map(around.attributes.__getitem__, run.untroubled))
     alike = defaultdict(list)
-    for member in members:
+    for member in run.others:
         alike[around.attributes[member.name]].append(member)
-    return tuple(_cohort(values, own, causes, around) for values, own in sorted(alike.items()))
+    kinds = sorted(untroubled.keys() | alike.keys())
+    return tuple(_cohort(values, untroubled[values], alike[values], causes, around) for values in kinds)
 
 
 def _cohort(
-    values: tuple[str, ...], members: list[_Member], causes: Mapping[str, CommonCause], around: _Surroundings
+    values: tuple[str, ...],
+    untroubled: int,
+    members: list[_Member],
+    causes: Mapping[str, CommonCause],
+    around: _Surroundings,
 ) -> Cohort:
     failing = [member.name for member in members if member.verdict.state in BROKEN_STATES]
     working = [member for member in members if _works(member.verdict)]
@@ -182,7 +202,7 @@ def _cohort(
     cause = commonest[0][0] if commonest else CommonCause()
     return Cohort(
         values,
-        working=len(working),
+        working=untroubled + len(working),
         failing=len(failing),
         starting=len(members) - len(working) - len(failing),
         on_sick_nodes=len(around.sick_nodes.intersection(failing)),

@@ -1,0 +1,74 @@
+"""What a worker keeps open between polls, against a real API server."""
+
+import json
+
+import pytest
+
+from clusters.errors import ClusterError
+from clusters.kube import contacts as contacts_module
+from clusters.kube.api import KubeApi
+from clusters.kube.contacts import Contacts
+from clusters.kube.differences import same_objects
+from clusters.kube.reader import read_cluster
+from tests.builders import daemonset, nodes, observe
+from tests.kube.clients import connection_from
+from tests.kube.relays import Front, serving
+from tests.tools import eventually
+
+
+@pytest.fixture
+def contacts():
+    kept = Contacts()
+    yield kept
+    kept.close()
+
+
+def read(contacts, connection, earlier=(None, None), pk=1):
+    with contacts.using(pk, KubeApi(connection)) as contact:
+        observation, cursor = read_cluster(contact.api, *contact.latest(*earlier))
+        contacts.follow(contact, observation, cursor, 60)
+    return contact, (observation, cursor)
+
+
+def test_a_burst_that_the_server_has_forgotten_needs_no_new_list(kube, contacts):
+    kube.add_nodes("general", 2)
+    with serving(Front(kube.plane)) as front:
+        connection = connection_from(front.kubeconfig())
+        contact, first = read(contacts, connection)
+        eventually(lambda: ("nodes", "watch") in front.requests)
+        kube.add_nodes("burst", 5)
+        eventually(lambda: len(contact.latest(*first)[0].nodes) == 7)
+
+        def forgetful(exchange):
+            if exchange.query["resourceVersion"] != first[1].resource_versions["nodes"]:
+                return exchange.relay()
+            return exchange.stream([json.dumps({"type": "ERROR", "object": {"code": 410}}).encode() + b"\n"])
+
+        front.spoil("nodes", forgetful, kinds=("watch",))
+        _, (heard, cursor) = read(contacts, connection, first)
+        assert cursor.listed_at == first[1].listed_at
+        with KubeApi(connection) as api:
+            listed, unwatched = read_cluster(api, *first)
+        assert unwatched.listed_at > cursor.listed_at
+        assert same_objects(heard, listed)
+        contacts.close()
+
+
+def test_connections_are_used_again_but_never_with_other_credentials(kube, contacts):
+    connection = connection_from(kube.plane.kubeconfig())
+    contact, first = read(contacts, connection)
+    transport = contact.api._transport
+    assert read(contacts, connection, first)[0].api._transport is transport
+    with pytest.raises(ClusterError) as refused:
+        read(contacts, connection_from(kube.plane.kubeconfig(user={"token": "revoked"})), first)
+    assert (refused.value.status, contact.watches) == (401, None)
+
+
+def test_a_much_larger_cluster_takes_the_place_of_the_smallest(kube, contacts, monkeypatch):
+    monkeypatch.setattr(contacts_module, "WATCHED_CLUSTERS", 1)
+    connection = connection_from(kube.plane.kubeconfig())
+    small, (_, cursor) = read(contacts, connection)
+    other, _ = read(contacts, connection, pk=2)
+    assert (bool(small.watches), bool(other.watches)) == (True, False)
+    contacts.follow(other, observe(nodes(3), [daemonset()]), cursor, 60)
+    assert (bool(small.watches), bool(other.watches)) == (False, True)
