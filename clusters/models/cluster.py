@@ -23,6 +23,11 @@ def freshness() -> timedelta:
     return timedelta(seconds=INTERVALS_UNTIL_STALE * settings.POLL_SECONDS)
 
 
+def is_known() -> models.Q:
+    fresh = models.Q(error="", recorded_at__gte=timezone.now() - freshness())
+    return (fresh | models.Q(source=Cluster.Source.DUMP)) & models.Q(observed_at__isnull=False)
+
+
 class ClusterQuerySet(VisibleQuerySet["Cluster"]):
     def matching(self, selector: str) -> Self:
         """By cluster labels, as for kubectl -l. An empty selector matches every cluster."""
@@ -46,8 +51,14 @@ class ClusterQuerySet(VisibleQuerySet["Cluster"]):
 
     def known(self) -> Self:
         """Those for which `is_unknown` is false."""
-        fresh = models.Q(error="", recorded_at__gte=timezone.now() - freshness())
-        return self.filter(fresh | models.Q(source=Cluster.Source.DUMP), observed_at__isnull=False)
+        return self.filter(is_known())
+
+    def unknown(self) -> Self:
+        return self.exclude(is_known())
+
+    def with_only_freshness(self, *columns: str) -> Self:
+        """Loads enough for `is_unknown`, and no more. Whole rows of a large fleet are slow to build."""
+        return self.only("source", "error", "created_at", "observed_at", "recorded_at", *columns)
 
     # The released name, from when the two were the same.
     live = going_stale

@@ -1,14 +1,15 @@
 """Every cluster in a line, worst first."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from django.db.models import Count, Sum
+from django.db.models import Count, Q, Sum, Window
 
 from clusters.analysis.vocabulary import Health, Severity
 from clusters.models import Cluster, DaemonSet, Finding
+from clusters.models.cluster import ClusterQuerySet, is_known
 from clusters.recording.findings import unrecorded_findings
 from dashboard.displays.health import NEEDS_ATTENTION
 
@@ -28,10 +29,12 @@ class ClusterLine:
     findings: Counter[str] = field(default_factory=Counter)
     # By severity: the nodes that its findings name.
     nodes_hit: Counter[str] = field(default_factory=Counter)
+    # How many DaemonSets have each health. A line may have these without its `agents`.
+    healths: Counter[str] = field(default_factory=Counter)
 
     @property
     def troubled(self) -> int:
-        return sum(agent.health in NEEDS_ATTENTION for agent in self.agents)
+        return sum(self.healths[health] for health in NEEDS_ATTENTION)
 
     @property
     def severities(self) -> list[tuple[Severity, int]]:
@@ -49,14 +52,29 @@ class ClusterLine:
 
 
 def cluster_lines(clusters: Iterable[Cluster]) -> list[ClusterLine]:
+    lines = _ranked(clusters)
+    _add_agents(lines)
+    return lines
+
+
+def brief_lines(clusters: ClusterQuerySet) -> list[ClusterLine]:
+    """Enough to rank and count a large fleet. `complete` those that are shown."""
+    return _ranked(clusters.with_only_freshness("node_count", "down_count"))
+
+
+def complete(lines: Sequence[ClusterLine]) -> None:
+    clusters = Cluster.objects.in_bulk([line.cluster.pk for line in lines])
+    for line in lines:
+        line.cluster = clusters.get(line.cluster.pk, line.cluster)
+    _add_agents(lines)
+
+
+def _ranked(clusters: Iterable[Cluster]) -> list[ClusterLine]:
     lines = {cluster.pk: ClusterLine(cluster) for cluster in clusters}
     unknown = {pk for pk, line in lines.items() if line.cluster.is_unknown}
     daemonsets = DaemonSet.objects.current().filter(cluster__in=lines)
-    for owner, pk, namespace, name, judged in daemonsets.values_list(
-        "cluster", "pk", "namespace", "name", "judged_health"
-    ):
-        health = Health.UNKNOWN if owner in unknown else Health(judged)
-        lines[owner].agents.append(AgentHealth(pk, f"{namespace}/{name}", health))
+    for owner, judged, number in daemonsets.values_list("cluster", "judged_health").annotate(Count("pk")):
+        lines[owner].healths[Health.UNKNOWN if owner in unknown else judged] += number
     findings = Finding.objects.open().unsilenced().filter(cluster__in=lines)
     tallies = findings.values_list("cluster", "severity").annotate(Count("pk"), Sum("node_count"))
     for owner, severity, number, nodes in tallies:
@@ -65,16 +83,36 @@ def cluster_lines(clusters: Iterable[Cluster]) -> list[ClusterLine]:
     for row, silenced in unrecorded_findings(Cluster.objects.filter(pk__in=unknown)):
         if not silenced:
             lines[row.cluster_id].findings[row.severity] += 1
-    for line in lines.values():
-        line.agents.sort(key=lambda agent: (_HEALTH_RANK[agent.health], agent.subject))
     return sorted(lines.values(), key=lambda line: line.badness, reverse=True)
+
+
+def _add_agents(shown: Sequence[ClusterLine]) -> None:
+    lines = {line.cluster.pk: line for line in shown}
+    daemonsets = DaemonSet.objects.current().filter(cluster__in=lines)
+    columns = ("cluster", "pk", "namespace", "name", "judged_health")
+    for owner, pk, namespace, name, judged in daemonsets.values_list(*columns):
+        health = Health.UNKNOWN if lines[owner].cluster.is_unknown else Health(judged)
+        lines[owner].agents.append(AgentHealth(pk, f"{namespace}/{name}", health))
+    for line in shown:
+        line.agents.sort(key=lambda agent: (_HEALTH_RANK[agent.health], agent.subject))
+
+
+def oldest_of(clusters: ClusterQuerySet) -> tuple[Cluster | None, int, int]:
+    """The one with the oldest data, dumps last. Then the number of clusters, and of unknown ones."""
+    counted = clusters.with_only_freshness("is_recording").annotate(
+        number=Window(Count("pk")), known=Window(Count("pk", filter=is_known()))
+    )
+    ranked = counted.alias(has_no_data=Q(observed_at=None), is_dump=Q(source=Cluster.Source.DUMP))
+    if (first := ranked.order_by("has_no_data", "is_dump", "observed_at").first()) is None:
+        return None, 0, 0
+    return first if first.observed_at else None, first.number, first.number - first.known
 
 
 def totals(lines: list[ClusterLine]) -> dict[str, int]:
     return {
         "clusters": len(lines),
         "unknown": sum(line.cluster.is_unknown for line in lines),
-        "daemonsets": sum(len(line.agents) for line in lines),
+        "daemonsets": sum(line.healths.total() for line in lines),
         "troubled": sum(line.troubled for line in lines),
         "nodes": sum(line.cluster.node_count for line in lines),
         "down": sum(line.cluster.down_count for line in lines),

@@ -12,7 +12,7 @@ WORST_HEALTH_FIRST = rank("present_health", Health)
 
 def with_health(daemonsets: QuerySet[DaemonSet]) -> QuerySet[DaemonSet]:
     """Adds `present_health`, which is `DaemonSet.health` in a form that can be filtered and sorted by."""
-    unknown = [cluster.pk for cluster in Cluster.objects.all() if cluster.is_unknown]
+    unknown = list(Cluster.objects.unknown().order_by().values_list("pk", flat=True))
     health = Case(When(cluster__in=unknown, then=Value(Health.UNKNOWN.value)), default=F("judged_health"))
     return daemonsets.annotate(present_health=health)
 

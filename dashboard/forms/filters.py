@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 from django import forms
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, QueryDict
+from django.utils.html import format_html_join
 
 from clusters.analysis.vocabulary import Code, EventKind, Health, Severity
 from clusters.models import Change, Cluster, DaemonSet, TimelineEvent
@@ -20,6 +21,7 @@ from dashboard.displays.health import NEEDS_ATTENTION
 from dashboard.selections import FindingSelection
 from dashboard.selections import containing as containing
 from dashboard.selections import daemonsets_named as daemonsets_named
+from dashboard.templatetags.ui import shorten
 from dashboard.wording import words
 
 SEARCH_LIMIT = 300
@@ -30,6 +32,17 @@ class Menu(NamedTuple):
     label: str
     options: list[tuple[str, str]]
     chosen: str
+
+    def options_html(self) -> str:
+        """A template's loop is too slow for a thousand clusters."""
+        return format_html_join(
+            "",
+            '<option value="{}"{}>{}</option>',
+            (
+                (value, " selected" * (value == self.chosen), shorten(label, 70))
+                for value, label in self.options
+            ),
+        )
 
 
 def choice(values: Iterable[str], label: str) -> forms.ChoiceField:

@@ -7,6 +7,7 @@ from django.template import RequestContext
 
 from clusters import liveness
 from clusters.models import Cluster
+from dashboard.displays.fleet import oldest_of
 
 register = template.Library()
 
@@ -69,10 +70,9 @@ def polling_banner() -> dict[str, object]:
 @register.inclusion_tag("partials/data_age.html", takes_context=True)
 def data_age(context: RequestContext, cluster: object, live: bool = False) -> dict[str, object]:
     """The age of one cluster's data or, given none, of the fleet's oldest."""
-    user = context.request.user
-    clusters = [cluster] if isinstance(cluster, Cluster) else list(Cluster.objects.visible_to(user))
-    observed = [(not each.goes_stale, each.observed_at, each) for each in clusters if each.observed_at]
-    oldest = min(observed, key=lambda row: row[:2])[2] if observed else None
-    unknown = sum(each.is_unknown for each in clusters)
+    if isinstance(cluster, Cluster):
+        oldest, number, unknown = cluster if cluster.observed_at else None, 1, int(cluster.is_unknown)
+    else:
+        oldest, number, unknown = oldest_of(Cluster.objects.visible_to(context.request.user))
     tone = "warn" if unknown else "ok" if oldest and oldest.goes_stale else "quiet"
-    return {"oldest": oldest, "several": len(clusters) > 1, "unknown": unknown, "tone": tone, "live": live}
+    return {"oldest": oldest, "several": number > 1, "unknown": unknown, "tone": tone, "live": live}

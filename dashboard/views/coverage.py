@@ -4,8 +4,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from clusters.models import Cluster, DaemonSet, Finding
+from clusters.models.cluster import ClusterQuerySet
 from dashboard.displays import matrix
-from dashboard.displays.fleet import cluster_lines
+from dashboard.displays.fleet import brief_lines
 from dashboard.displays.health import finding_rows
 from dashboard.forms.filters import CoverageFilters, daemonsets_named
 from dashboard.roles import Role, requires
@@ -41,11 +42,13 @@ def _by_pool(request: HttpRequest, daemonsets: QuerySet[DaemonSet]) -> dict[str,
 
 
 def _by_cluster(
-    request: HttpRequest, daemonsets: QuerySet[DaemonSet], clusters: QuerySet[Cluster]
+    request: HttpRequest, daemonsets: QuerySet[DaemonSet], clusters: ClusterQuerySet
 ) -> dict[str, object]:
     named = daemonsets.values("namespace", "name").annotate(clusters=Count("pk"))
     commonest = list(named.order_by("-clusters", "namespace", "name"))
     agents = Paginator(commonest, _AGENTS_SHOWN).get_page(request.GET.get("agents"))
-    page = paginate(request, [line.cluster for line in cluster_lines(clusters)], _ROWS_SHOWN)
-    rows = matrix.cluster_rows(list(page), [(agent["namespace"], agent["name"]) for agent in agents])
+    page = paginate(request, [line.cluster.pk for line in brief_lines(clusters)], _ROWS_SHOWN)
+    loaded = Cluster.objects.in_bulk(list(page))
+    shown = [loaded[pk] for pk in page if pk in loaded]
+    rows = matrix.cluster_rows(shown, [(agent["namespace"], agent["name"]) for agent in agents])
     return {"agents": agents, "page": page, "rows": rows}

@@ -7,7 +7,7 @@ from clusters.models import Cluster
 from clusters.models.cluster import ClusterQuerySet
 from clusters.scheduling import request_poll
 from dashboard.access import visible_or_404
-from dashboard.displays.fleet import cluster_lines, totals
+from dashboard.displays.fleet import brief_lines, cluster_lines, complete, totals
 from dashboard.displays.health import WORST_HEALTH_FIRST, daemonset_rows, with_health
 from dashboard.displays.leading import leading_rows
 from dashboard.forms.filters import FleetFilters
@@ -23,11 +23,13 @@ _CLUSTERS_SHOWN = 25
 def fleet(request: HttpRequest) -> HttpResponse:
     filters = FleetFilters.of(request)
     clusters = filters.clusters()
-    lines = cluster_lines(clusters)
+    lines = brief_lines(clusters)
+    page = paginate(request, lines, _CLUSTERS_SHOWN)
+    complete(page)
     context = {
         "filters": filters,
         "selector": filters.chosen.get("selector"),
-        "page": paginate(request, lines, _CLUSTERS_SHOWN),
+        "page": page,
         "totals": totals(lines),
         **_leading_findings(clusters),
     }

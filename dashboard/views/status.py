@@ -14,7 +14,9 @@ _CLUSTERS_SHOWN = 20
 @requires(Role.VIEWER)
 def status(request: HttpRequest) -> HttpResponse:
     beat, ticks, *workers = display.processes()
-    unreachable = [cluster for cluster in Cluster.objects.visible_to(request.user) if cluster.is_unreachable]
+    unreachable = [
+        cluster for cluster in Cluster.objects.visible_to(request.user).unknown() if cluster.is_unreachable
+    ]
     context = {
         "processes": [beat, ticks, *workers],
         "trouble": display.trouble(beat, ticks),
