@@ -1,7 +1,7 @@
 """Adds up the record of coverage: how well one requirement was met over a period."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from clusters.analysis.evidence.standing import Entry, Terms
 from clusters.analysis.evidence.tally import Outage, Tally, Unseen, tally
 from clusters.analysis.wording import listing
 from clusters.errors import InputError
-from clusters.models import Cluster, Ledger, LedgerOutage, LedgerPage, Requirement
+from clusters.models import Ledger, LedgerOutage, LedgerPage, Requirement
 from clusters.models.grants import Person, Role, reach_of
 from clusters.models.ledgers import unpack_entries
 
@@ -24,6 +24,15 @@ _EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 
 class NoSuchRequirementError(InputError):
     pass
+
+
+class _Ledger(NamedTuple):
+    pk: int
+    requirement_name: str
+    is_open: bool
+    cluster_name: str
+    is_removed: bool
+    observed_at: datetime | None
 
 
 class ClusterRecord(NamedTuple):
@@ -80,18 +89,15 @@ def gather_evidence(name: str, since: datetime, until: datetime, user: Person | 
     since, until = since.replace(microsecond=0), min(until, now).replace(microsecond=0)
     start, end = int(since.timestamp()), int(until.timestamp())
     requirement, ledgers = _find(name, user)
-    pages, outages = _pages(ledgers, start, end), _outages(ledgers, start, end)
+    ids = [ledger.pk for ledger in ledgers]
+    pages, outages = _pages(ids, start, end), _outages(ids, start, end)
     records = []
     for ledger in ledgers:
-        cluster = ledger.cluster
-        if ledger.is_open and cluster and cluster.observed_at:
-            outages[ledger.pk].append(Outage(int(cluster.observed_at.timestamp()), end, NO_POLL))
+        if ledger.is_open and ledger.observed_at:
+            outages[ledger.pk].append(Outage(int(ledger.observed_at.timestamp()), end, NO_POLL))
         own = tally(pages[ledger.pk], outages[ledger.pk], start, end)
         if own.terms or own.unseen:
-            is_removed = cluster is None
-            records.append(
-                ClusterRecord(ledger.cluster_name if is_removed else str(cluster), is_removed, own)
-            )
+            records.append(ClusterRecord(ledger.cluster_name, ledger.is_removed, own))
     if requirement:
         unrecorded = requirement.chosen_clusters().visible_to(user).exclude(ledgers__requirement=requirement)
         nothing = Tally(0, [], [Unseen(start, end, NO_RECORD, 0)], [])
@@ -115,7 +121,7 @@ def record_began(name: str, user: Person | None) -> datetime | None:
     return None if began is None else datetime.fromtimestamp(began, UTC)
 
 
-def _find(name: str, user: Person | None) -> tuple[Requirement | None, list[Ledger]]:
+def _find(name: str, user: Person | None) -> tuple[Requirement | None, list[_Ledger]]:
     own = Q(requirement__name=name) | Q(requirement=None, requirement_name=name)
     ledgers = _visible(Ledger.objects.filter(own), user)
     requirement = Requirement.objects.visible_to(user).filter(name=name).first()
@@ -129,26 +135,25 @@ def _sees_all(user: Person | None) -> bool:
     return user is None or reach_of(user).everywhere(Role.VIEWER)
 
 
-def _visible(ledgers: QuerySet[Ledger], user: Person | None) -> list[Ledger]:
+def _visible(ledgers: QuerySet[Ledger], user: Person | None) -> list[_Ledger]:
     """A removed cluster is judged by the labels that it last had."""
-    wanted = ("name", "labels", "observed_at")
-    unwanted = [f"cluster__{each.name}" for each in Cluster._meta.fields if each.name not in ("id", *wanted)]
-    rows = list(ledgers.select_related("cluster").defer("standing_packed", *unwanted))
-    if user is None:
-        return rows
-    reach = reach_of(user)
+    present = ("cluster__name", "cluster__labels", "cluster__observed_at")
+    rows = ledgers.values_list(
+        "pk", "requirement_name", "is_open", "cluster_name", "cluster_labels", *present
+    )
+    reach = None if user is None else reach_of(user)
     return [
-        row
-        for row in rows
-        if reach.allows(Role.VIEWER, row.cluster.labels if row.cluster else row.cluster_labels)
+        _Ledger(pk, requirement, is_open, name or last_name, name is None, observed_at)
+        for pk, requirement, is_open, last_name, last_labels, name, labels, observed_at in rows
+        if reach is None or reach.allows(Role.VIEWER, last_labels if name is None else labels)
     ]
 
 
-def _pages(ledgers: Sequence[Ledger], since: int, until: int) -> dict[int, list[list[Entry]]]:
+def _pages(ledgers: Sequence[int], since: int, until: int) -> dict[int, list[list[Entry]]]:
     rows = LedgerPage.objects.filter(Q(until=None) | Q(until__gt=since), ledger__in=ledgers)
     pages = _by_ledger(rows.filter(since__lt=until))
     # Where the record begins after the period, its first page at least says how many nodes there were.
-    if later := [ledger for ledger in ledgers if ledger.pk not in pages]:
+    if later := [ledger for ledger in ledgers if ledger not in pages]:
         firsts = rows.filter(ledger__in=later).values("ledger").annotate(first=Min("pk")).values("first")
         pages |= _by_ledger(LedgerPage.objects.filter(pk__in=firsts))
     return pages
@@ -161,7 +166,7 @@ def _by_ledger(rows: QuerySet[LedgerPage]) -> dict[int, list[list[Entry]]]:
     return pages
 
 
-def _outages(ledgers: Iterable[Ledger], since: int, until: int) -> dict[int, list[Outage]]:
+def _outages(ledgers: Sequence[int], since: int, until: int) -> dict[int, list[Outage]]:
     outages = defaultdict(list)
     rows = LedgerOutage.objects.filter(ledger__in=ledgers, until__gt=since, since__lt=until)
     for ledger, start, end in rows.values_list("ledger", "since", "until"):

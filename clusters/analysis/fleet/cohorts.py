@@ -1,6 +1,7 @@
 """The unit of evidence: the nodes of one cluster that are alike and run one version of an agent."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from clusters.analysis.suspects import ATTRIBUTES
@@ -37,8 +38,10 @@ class Cohort(Value, frozen=True):
     def value_of(self, attribute: str) -> str:
         return self.values[POSITIONS[attribute]]
 
-    def attributes(self) -> Iterator[tuple[str, str]]:
-        return (pair for pair in zip(ATTRIBUTES, self.values, strict=True) if pair[1])
+
+@lru_cache(maxsize=8192)
+def attributes_in(values: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
+    return tuple(pair for pair in zip(ATTRIBUTES, values, strict=True) if pair[1])
 
 
 class Sighting(NamedTuple):

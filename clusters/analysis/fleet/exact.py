@@ -44,7 +44,7 @@ class Split(NamedTuple):
         return Split(*(whole - taken for whole, taken in zip(self, part, strict=True)))
 
 
-def pooled(splits: Iterable[Split]) -> Split:
+def pooled(splits: Iterable[tuple[int, int, int, int]]) -> Split:
     return Split(*map(sum, zip(*splits, strict=True)))
 
 

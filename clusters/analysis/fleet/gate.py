@@ -6,7 +6,7 @@ from enum import StrEnum
 from math import log
 from typing import NamedTuple
 
-from clusters.analysis.fleet.cohorts import POSITIONS, RESTART_RATES, Cohort, Sighting
+from clusters.analysis.fleet.cohorts import POSITIONS, RESTART_RATES, Cohort, Sighting, attributes_in
 from clusters.analysis.fleet.exact import Split, pooled, stratified_log_p
 from clusters.analysis.fleet.pairs import FEWEST_FAILING, describe_attribute
 from clusters.analysis.fleet.sameness import CommonCause, shared_cause
@@ -46,25 +46,31 @@ class Decision(NamedTuple):
 class _Group(NamedTuple):
     """A cohort, as one test counts it."""
 
-    # Its cluster and its attributes.
-    places: tuple[Place, ...]
-    split: Split
+    cluster: int
+    values: tuple[str, ...]
+    # A Split's four numbers. A large fleet has 20,000 groups, and plain tuples are quicker to make.
+    counts: tuple[int, int, int, int]
+
+    @property
+    def places(self) -> tuple[Place, ...]:
+        return (_CLUSTER, str(self.cluster)), *attributes_in(self.values)
 
 
 def decide(
     subject: str, own: Sequence[Sighting], others: Sequence[Sighting], fewest_nodes: int = FEWEST_NODES
 ) -> Decision:
     """`subject` names the agent and the version. Remembered nodes can block it, but never pass it."""
-    whole = pooled(group.split for group in _groups(own, others, _failing, _failing))
+    groups = _groups(own, others, _failing, _failing)
+    whole = _total(groups)
     clusters = len({each.cluster for each in own if each.cohort.judged})
     figures = (
         f"fails on {whole.failing_with:,} of {count(whole.total_with, 'node')} "
         f"in {count(clusters, 'cluster')}, "
         f"against {whole.failing_without:,} of {whole.total_without:,} for other versions"
     )
-    if reason := _why_worse(own, others, figures):
+    if reason := _why_worse(own, others, groups, figures):
         return Decision(Outcome.WORSE, f"{subject} is worse: it {reason}.{_shared_cause(own)}", whole)
-    if reason := _why_unsure(own, others, whole, figures, fewest_nodes):
+    if reason := _why_unsure(own, others, groups, figures, fewest_nodes):
         return Decision(Outcome.TOO_LITTLE_EVIDENCE, f"Too little evidence on {subject}: {reason}.", whole)
     sentence = f"{subject} is doing no worse: it {figures}."
     if whole.share_with > whole.share_without:
@@ -72,10 +78,14 @@ def decide(
     return Decision(Outcome.PASS, sentence, whole)
 
 
-def _why_worse(own: Sequence[Sighting], others: Sequence[Sighting], figures: str) -> str:
+def _why_worse(
+    own: Sequence[Sighting], others: Sequence[Sighting], groups: list[_Group], figures: str
+) -> str:
     if not any(each.cohort.judged for each in others):
         return ""
-    strata = _like_with_like(_groups(own, others, _failing_alone, _failing))
+    if any(each.cohort.on_sick_nodes for each in own):
+        groups = _groups(own, others, _failing_alone, _failing)
+    strata = _like_with_like(groups)
     if _fails_more(_totals(strata)):
         return f"{figures}{_on_one_attribute(strata[-1], ', and ')}"
     if where := _on_one_attribute(strata[-1], ""):
@@ -88,8 +98,9 @@ def _why_worse(own: Sequence[Sighting], others: Sequence[Sighting], figures: str
 
 
 def _why_unsure(
-    own: Sequence[Sighting], others: Sequence[Sighting], whole: Split, figures: str, fewest_nodes: int
+    own: Sequence[Sighting], others: Sequence[Sighting], groups: list[_Group], figures: str, fewest_nodes: int
 ) -> str:
+    whole = _total(groups)
     running = sum(each.cohort.judged for each in own if each.is_current)
     if running < fewest_nodes:
         failing = f", and it has failed on {whole.failing_with:,}" if whole.failing_with else ""
@@ -98,7 +109,7 @@ def _why_unsure(
         return f"it {figures}, which is too few to compare with"
     if whole.share_with > 0.5:
         return f"it {figures}, so it works on too few to judge"
-    strata = _totals(_like_with_like(_groups(own, others, _failing, _failing)))
+    strata = _totals(_like_with_like(groups))
     if _is_suspicious(strata):
         sick = sum(each.cohort.on_sick_nodes for each in own)
         doubt = f"other agents fail on {sick:,} of those nodes too" if sick else "that could be chance"
@@ -128,20 +139,33 @@ def _groups(
     count_own: Callable[[Cohort], tuple[int, int]],
     count_others: Callable[[Cohort], tuple[int, int]],
 ) -> list[_Group]:
-    splits = [(each, Split(*count_own(each.cohort))) for each in own]
-    splits += [(each, Split(0, 0, *count_others(each.cohort))) for each in others]
-    return [
-        _Group(((_CLUSTER, str(each.cluster)), *each.cohort.attributes()), split)
-        for each, split in splits
-        if split.total
+    groups = [_Group(each.cluster, each.cohort.values, (*count_own(each.cohort), 0, 0)) for each in own]
+    groups += [
+        _Group(each.cluster, each.cohort.values, (0, 0, *count_others(each.cohort))) for each in others
     ]
+    return [group for group in groups if any(group.counts)]
 
 
-def _by_place(groups: Iterable[_Group]) -> dict[Place, Split]:
-    splits = defaultdict(list)
+def _total(groups: Iterable[_Group]) -> Split:
+    return pooled([group.counts for group in groups])
+
+
+def _by_cluster(groups: Iterable[_Group]) -> dict[Place, Split]:
+    members = defaultdict(list)
     for group in groups:
-        for place in group.places:
-            splits[place].append(group.split)
+        members[group.cluster].append(group)
+    return {(_CLUSTER, str(cluster)): _total(own) for cluster, own in members.items()}
+
+
+def _by_attribute(groups: Iterable[_Group]) -> dict[Place, Split]:
+    alike = defaultdict(list)
+    for group in groups:
+        alike[group.values].append(group)
+    splits = defaultdict(list)
+    for values, own in alike.items():
+        total = _total(own)
+        for place in attributes_in(values):
+            splits[place].append(total)
     return {place: pooled(own) for place, own in splits.items()}
 
 
@@ -164,11 +188,11 @@ def _like_with_like(groups: list[_Group]) -> list[list[_Group]]:
 
 def _bad_for_all(groups: list[_Group]) -> list[Place]:
     """Worst first."""
-    whole = pooled(group.split for group in groups)
+    whole = _total(groups)
     if not whole.failing_without:
         return []
     surprise = {}
-    for place, inside in _by_place(groups).items():
+    for place, inside in (_by_cluster(groups) | _by_attribute(groups)).items():
         if inside.failing_without and inside.share_without * 3 >= inside.share_with:
             outside = whole.minus(inside)
             surprise[place] = Split(inside.failing, inside.total, outside.failing, outside.total).log_p
@@ -176,7 +200,7 @@ def _bad_for_all(groups: list[_Group]) -> list[Place]:
 
 
 def _totals(strata: Iterable[list[_Group]]) -> list[Split]:
-    return [pooled(group.split for group in stratum) for stratum in strata]
+    return [_total(stratum) for stratum in strata]
 
 
 def _fails_more(strata: list[Split]) -> bool:
@@ -193,10 +217,10 @@ def _fails_more(strata: list[Split]) -> bool:
 
 def _on_one_attribute(groups: list[_Group], prefix: str) -> str:
     """A version that fails on one kernel can be lost among the many nodes where it works."""
-    whole = pooled(group.split for group in groups)
+    whole = _total(groups)
     if whole.failing_with < FEWEST_FAILING:
         return ""
-    places = {place: split for place, split in _by_place(groups).items() if place[0] != _CLUSTER}
+    places = _by_attribute(groups)
     tried = {place: split for place, split in places.items() if split.total_with >= FEWEST_FAILING}
     surprise = {}
     for place, inside in tried.items():

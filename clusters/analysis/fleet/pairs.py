@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import log
 from typing import NamedTuple
 
-from clusters.analysis.fleet.cohorts import POSITIONS, Cohort, Sighting
+from clusters.analysis.fleet.cohorts import POSITIONS, Cohort, Sighting, attributes_in
 from clusters.analysis.fleet.exact import Split, pooled, stratified_log_p
 from clusters.analysis.fleet.images import UNKNOWN_VERSION
 from clusters.analysis.fleet.sameness import CommonCause, shared_cause
-from clusters.analysis.suspects import ATTRIBUTES, significance_limit
+from clusters.analysis.suspects import ATTRIBUTES, FALSE_ALARM_RATE, significance_limit
 from clusters.analysis.wording import count
 from clusters.kube.observation import Value
 
@@ -120,7 +120,7 @@ def is_contradicted(then: Split, now: Split) -> bool:
 
 def _bad_attributes(sightings: Sequence[Sighting], versions_tried: int) -> list[Attribute]:
     splits = _splits(sightings)
-    if not splits:
+    if not _candidates(splits, log(FALSE_ALARM_RATE)):
         return []
     whole = next(iter(splits.values()))
     # Attributes that split the nodes alike are one comparison.
@@ -140,13 +140,16 @@ def _bad_attributes(sightings: Sequence[Sighting], versions_tried: int) -> list[
 
 
 def _splits(sightings: Sequence[Sighting]) -> dict[Attribute, Split]:
+    alike = defaultdict(list)
+    for sighting in sightings:
+        alike[sighting.cohort.values].append(sighting.cohort)
     failing: Counter[Attribute] = Counter()
     judged: Counter[Attribute] = Counter()
-    for sighting in sightings:
-        cohort = sighting.cohort
-        for attribute in cohort.attributes():
-            failing[attribute] += cohort.failing
-            judged[attribute] += cohort.judged
+    for values, cohorts in alike.items():
+        own_failing, own_judged = sum(each.failing for each in cohorts), sum(each.judged for each in cohorts)
+        for attribute in attributes_in(values):
+            failing[attribute] += own_failing
+            judged[attribute] += own_judged
     all_failing = sum(each.cohort.failing for each in sightings)
     all_judged = sum(each.cohort.judged for each in sightings)
     return {
@@ -158,8 +161,8 @@ def _splits(sightings: Sequence[Sighting]) -> dict[Attribute, Split]:
 
 def _distinct(sightings: Sequence[Sighting], splits: Mapping[Attribute, Split]) -> Iterable[Split]:
     members = defaultdict(list)
-    for index, sighting in enumerate(sightings):
-        for attribute in sighting.cohort.attributes():
+    for index, values in enumerate({sighting.cohort.values for sighting in sightings}):
+        for attribute in attributes_in(values):
             members[attribute].append(index)
     return {tuple(members[attribute]): split for attribute, split in splits.items()}.values()
 
