@@ -110,10 +110,9 @@ def cpu_milliseconds(action, *arguments):
     return (time.process_time() - started) * 1000
 
 
-def year_of_evidence(replaced_a_day=50, days=365):
+def year_of_evidence(replaced_a_day, days=14):
     """500 nodes. A new one lacks the agent for a poll. Every fortnight all are rolled, ten at a time."""
     from clusters.analysis.evidence.standing import Gap, Standing, Terms
-    from clusters.fleet.evidence import gather_evidence
     from clusters.models import Cluster, Requirement
     from clusters.recording import ledgers
 
@@ -141,10 +140,9 @@ def year_of_evidence(replaced_a_day=50, days=365):
                 at = start + timedelta(days=day, seconds=number * 86400 // len(groups))
                 ledgers.note(ledger, Standing(terms, 500, dict.fromkeys(group, starting)), at)
                 ledgers.note(ledger, Standing(terms, 500), at + timedelta(seconds=30))
-        megabytes = (used_bytes() - before) / 1e6
-        quarter = cpu_milliseconds(gather_evidence, "Year", now - timedelta(days=90), now)
+        megabytes = (used_bytes() - before) / 1e6 * 365 / days
         transaction.set_rollback(True)
-    print(f"  {replaced_a_day} nodes replaced a day: {megabytes:.1f} MB. A quarter: {quarter:.0f} ms of CPU")
+    print(f"  {replaced_a_day} nodes replaced a day: {megabytes:.1f} MB", flush=True)
 
 
 def used_bytes():
@@ -158,7 +156,7 @@ def used_bytes():
 
 def main(options):
     pages(options.folder / f"agents-{options.clusters}", options.clusters)
-    print("\nA year of evidence for 500 nodes, in SQLite")
+    print("\nA year of evidence for 500 nodes, in SQLite, scaled from a fortnight")
     for replaced_a_day in (50, 500):
         year_of_evidence(replaced_a_day)
     print("\n1,000 seeded fleets of each kind")
