@@ -10,7 +10,7 @@ ON_POSTGRES = (
     "tests/history/",
     "tests/api/",
     "tests/accounts/test_login.py",
-    "tests/pages/test_query_counts.py",
+    "tests/pages/test_fleet.py::test_every_page_says_when_polling_has_stopped",
     "tests/pages/test_search.py",
     "tests/pages/test_nodes.py",
     "tests/pools/test_proposals.py",

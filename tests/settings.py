@@ -21,3 +21,6 @@ CELERY_BROKER_TRANSPORT_OPTIONS["global_keyprefix"] = "everynode-tests:"
 if "sqlite" in DATABASES["default"]["ENGINE"]:
     # In memory, SQLite locks whole tables between threads, unlike the real thing.
     DATABASES["default"]["TEST"] = {"NAME": os.path.join(_scratch, "tests.sqlite3")}
+elif "TEST_DATABASE_TEMPLATE" in os.environ:
+    # `make test-postgres` names a migrated database, which each worker copies.
+    DATABASES["default"]["TEST"] = {"TEMPLATE": os.environ["TEST_DATABASE_TEMPLATE"]}

@@ -3,10 +3,12 @@
 import fcntl
 import hashlib
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
 from tests.processes.server import ROOT, Server
+from tests.tools import program
 
 CACHE = ROOT / ".tests_cache"
 
@@ -43,3 +45,18 @@ def migrated_folder():
         Server(folder.parent, EVERYNODE_DATA_DIR=str(folder)).run("migrate")
 
     return kept("migrated", schema_sources(), migrate)
+
+
+def migrated_database(postgres):
+    """The URL of a new database on that server, as `migrate` leaves it."""
+
+    def migrate(folder):
+        folder.mkdir()
+        url = postgres.new_database()
+        Server(folder.parent, DATABASE_URL=url).run("migrate")
+        subprocess.run([program("pg_dump"), "--format=custom", "--file", folder / "dump", url], check=True)
+
+    dump = kept("postgres", schema_sources(), migrate) / "dump"
+    url = postgres.new_database()
+    subprocess.run([program("pg_restore"), "--dbname", url, dump], check=True)
+    return url

@@ -21,7 +21,8 @@ ROWS = {"clusters": Cluster, "daemonsets": DaemonSet, "nodes": Node, "findings":
 
 
 @pytest.mark.django_db(transaction=True)
-def test_no_request_crashes_and_every_answer_fits_the_document(operator_api, story, subtests):
+@pytest.mark.parametrize("examples", [10, pytest.param(100, marks=pytest.mark.long)])
+def test_no_request_crashes_and_every_answer_fits_the_document(operator_api, story, subtests, examples):
     change = workflow.propose(pool_draft(story, "gpu", remove_taints=["gpu"]), "someone")
     real_ids = {name: model.objects.first().pk for name, model in ROWS.items()} | {"changes": change.pk}
     schema = schemathesis.openapi.from_dict(json.loads(JsonResponse(openapi_document()).content))
@@ -32,7 +33,7 @@ def test_no_request_crashes_and_every_answer_fits_the_document(operator_api, sto
         operation = found.ok()
         modes = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
 
-        @settings(max_examples=25, suppress_health_check=list(HealthCheck))
+        @settings(max_examples=examples, suppress_health_check=list(HealthCheck))
         @given(st.one_of(modes), st.booleans())
         def call(case, aimed):
             if aimed:

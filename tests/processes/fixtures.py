@@ -48,11 +48,9 @@ def postgres_server(tmp_path, postgres, redis_server):
 
 
 @pytest.fixture(scope="session")
-def migrated_postgres(postgres, tmp_path_factory):
+def migrated_postgres(postgres):
     """The URL of a database after `migrate`. Copy it, and never change it."""
-    url = postgres.new_database()
-    Server(tmp_path_factory.mktemp("migrating"), DATABASE_URL=url).run("migrate")
-    return url
+    return templates.migrated_database(postgres)
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from pathlib import Path
 import psycopg
 import redis
 
+from tests.templates import migrated_database
 from tests.tools import eventually, free_port, program, unavailable
 
 NOT_ROOT = "nobody" if os.geteuid() == 0 else None
@@ -110,4 +111,5 @@ class Redis(Service):
 if __name__ == "__main__":
     with Postgres() as database, Redis() as broker:
         urls = {"DATABASE_URL": database.new_database(), "REDIS_URL": broker.url}
-        sys.exit(subprocess.call(sys.argv[1:], env=os.environ | urls))
+        template = {"TEST_DATABASE_TEMPLATE": migrated_database(database).rpartition("/")[2]}
+        sys.exit(subprocess.call(sys.argv[1:], env=os.environ | urls | template))
