@@ -20,7 +20,7 @@ class AuditFilter(Paging, Period):
     who: Text | None = None
 
 
-class Difference(Schema):
+class ChangedField(Schema):
     field: str
     old: Any
     new: Any
@@ -34,7 +34,7 @@ class AuditEntry(Schema):
     action: str = Field(description="created, changed or deleted.")
     kind: str
     name: str
-    differences: list[Difference]
+    differences: list[ChangedField]
 
 
 @router.get("/audit", response=Page[AuditEntry], auth=Token(Role.ADMIN))
