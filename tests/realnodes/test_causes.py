@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from django.core.management import call_command
+from django.urls import reverse
 
 from clusters.models import Cluster
 from clusters.polling import poll
@@ -40,11 +41,17 @@ def polled(cluster):
     return dict(cluster.daemonsets.values_list("name", "summary"))
 
 
-def test_a_log_is_quoted_once_its_permission_is_granted(real_nodes, db, tmp_path):
+def test_a_log_is_quoted_once_its_permission_is_granted(real_nodes, admin_client, tmp_path):
     kubeconfig = tmp_path / "kubeconfig"
     kubeconfig.write_text(json.dumps(Reader(real_nodes.plane).kubeconfig()))
-    call_command("import_kubeconfig", str(kubeconfig), stdout=io.StringIO())
+    call_command("import_kubeconfig", str(kubeconfig), stdout=(said := io.StringIO()))
+    assert "logs of failing agents will be read" in said.getvalue()
+    for flags, is_on in (["--no-logs"], False), ([], False), (["--logs"], True):
+        call_command("import_kubeconfig", str(kubeconfig), *flags, stdout=io.StringIO())
+        assert Cluster.objects.get().read_logs is is_on
     cluster = Cluster.objects.get()
+    connection_test = reverse("check_cluster", args=[cluster.pk])
+    assert "get pods/log" in admin_client.post(connection_test).text
     (real_nodes.machines["node-0"].files / "vmlinux").touch()
     failures.add_sensor(real_nodes)
 
@@ -52,6 +59,7 @@ def test_a_log_is_quoted_once_its_permission_is_granted(real_nodes, db, tmp_path
     real_nodes.plane.kubectl("apply", "-f", str(MANIFEST.with_name("rbac-logs.yaml")))
     real_nodes.wait(lambda: "On node-1 it exits with “cannot load probes" in polled(cluster)["ebpf-sensor"])
 
+    assert "get pods/log" not in admin_client.post(connection_test).text
     [cause] = cluster.daemonsets.get().causes
     assert "not in the log of 1 working pod" in cause["evidence"][0]["source"]
     assert "https://***@hub.invalid: kernel has no BTF" in cause["sentence"]
