@@ -83,7 +83,7 @@ def _all_down(nodes: dict[str, NodeVerdict], coverage: Coverage, progress: Progr
     if not coverage.down:
         return False
     # If every node that could run it is down, its health is unknown, even though tainted nodes are up.
-    silent = all(not v.desired or v.state is State.NODE_DOWN for v in nodes.values()) and not coverage.covered
+    silent = all(not v.desired or v.state is State.NODE_DOWN for v in nodes.values())
     return not coverage.eligible or (silent and progress.desired > 0)
 
 

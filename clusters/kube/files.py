@@ -74,10 +74,13 @@ def _parse(data: bytes, shrink: Shrink) -> Iterator[Any]:
         documents: list[Any] | None = json.loads(data, cls=_JsonSequence, object_hook=finish)
         yield from _YamlBuilder(shrink).documents(data) if documents is None else documents
     except json.JSONDecodeError as error:
-        if error.msg.startswith("Unterminated") or "\n" not in error.doc[error.pos :].rstrip():
+        rest = error.doc[error.pos :].rstrip()
+        if error.msg.startswith("Unterminated") or ("\n" not in rest and rest not in ("}", "]")):
             raise UnreadableError(f"is cut off: its JSON breaks off at line {error.lineno:,}") from None
         raise UnreadableError(f"is not valid JSON at line {error.lineno:,}: {error.msg}") from None
     except yaml.MarkedYAMLError as error:
+        if data.lstrip().startswith(b"```"):
+            raise UnreadableError("begins with ```: remove the Markdown fence around it") from None
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UnreadableError(f"is cut off, or is not JSON or YAML: line {line:,} cannot be read") from None
     except (UnicodeError, yaml.YAMLError):

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from django.db.models import Count, Max, Min, QuerySet
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from clusters import liveness
-from clusters.analysis.vocabulary import Health
+from clusters.analysis.vocabulary import Code, Health
 from clusters.models import Cluster, DaemonSet, Finding, Heartbeat
 from clusters.models.grants import Person
 from clusters.recording.findings import unrecorded_findings
@@ -59,13 +59,17 @@ class Reading:
         rows = Finding.objects.open().filter(cluster__in=self.clusters)
         totals: dict[Key, float] = {}
         ages: dict[Key, float] = {}
-        for silenced, findings in (("false", rows.unsilenced()), ("true", rows.silenced())):
-            groups = findings.values_list("cluster", "code", "severity")
-            for pk, code, severity, total, since in groups.annotate(Count("pk"), Min("persisting_since")):
-                key = self.clusters[pk].name, code, severity, silenced
-                totals[key] = total
-                if seen := known_until(self.clusters[pk], code, self.now):
-                    ages[key] = max(0, (seen - since).total_seconds())
+        columns = ("cluster", "code", "severity", "is_silenced", "persisting_since", "unconfirmed_since")
+        for pk, code, severity, is_silenced, since, until, unmet in rows.with_silence().values_list(
+            *columns, "requirements"
+        ):
+            name, silenced = self.clusters[pk].name, "true" if is_silenced else "false"
+            totals[name, code, severity, silenced] = totals.get((name, code, severity, silenced), 0) + 1
+            if seen := known_until(self.clusters[pk], code, self.now):
+                # A rule about required agents must also fire for one that crashes.
+                for each in (code, Code.REQUIRED_AGENT_MISSING.value) if unmet else (code,):
+                    key: Key = name, each, severity, silenced
+                    ages[key] = max(ages.get(key, 0), ((until or seen) - since).total_seconds())
         for row, is_silenced in unrecorded_findings(self.chosen):
             key = row.cluster.name, row.code, row.severity, "true" if is_silenced else "false"
             totals[key], ages[key] = 1, (self.now - row.opened_at).total_seconds()

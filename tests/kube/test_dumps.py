@@ -136,6 +136,8 @@ def test_without_pods_the_counters_are_used_and_that_is_said(db, tmp_path):
         ("Error from server (Forbidden)", "not a Kubernetes object"),
         ('{"kind": "Table", "rows": []}', "is a table"),
         ('{"kind": "List", "items": [,\n]}', "not valid JSON at line 1"),
+        ('{"kind": "List", "items": [],\n}', "not valid JSON at line 2"),
+        ("```json\n{}\n```", "Markdown fence"),
         ("kind: List\nitems: *nowhere", "alias with no anchor"),
         (edited("Node", "metadata", uid="from-elsewhere", name=INCIDENT_NODE), "a second Node"),
         (edited("DaemonSet", "status", numberReady="many"), "numberReady"),

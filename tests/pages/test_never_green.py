@@ -224,3 +224,15 @@ def test_a_suspects_others_are_exactly_the_others(db, viewer_client):
     assert {each.name for each, _ in viewer_client.get(link).context["rows"]} == {
         each.name for each in plain[1:]
     }
+
+
+def test_a_prometheus_rule_about_required_agents_sees_one_that_crashes(api, logs):
+    dump_of("prod", observe(PLAIN, [AGENT], [waiting(AGENT, PLAIN[0]), *pods(AGENT, PLAIN[1:])]))
+    series = api.client.get("/metrics").text
+    assert re.search(r'finding_persisting_seconds\{[^}]*code="required-agent-missing"', series)
+    assert not re.search(r'everynode_findings\{[^}]*code="required-agent-missing"', series)
+
+
+def test_a_stranded_pod_does_not_make_an_agent_healthy_whose_nodes_are_all_down(db):
+    fleet = [node("general-0", ready="Unknown"), GPUS[0]]
+    assert dump_of("prod", observe(fleet, [AGENT], on=fleet)).daemonsets.get().health == "unknown"
