@@ -5,7 +5,7 @@ from auditlog.models import LogEntry
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 
-from clusters.documents import Document
+from clusters.documents import Document, fields
 from dashboard.api.auth import Token
 from dashboard.api.parameters import Page, Paging, Period, Text, narrowed
 from dashboard.audit import entries
@@ -60,5 +60,5 @@ def _entry(row: LogEntry) -> Document:
         "action": entries.action(row),
         "kind": row.content_type.model,
         "name": row.object_repr,
-        "differences": [each._asdict() for each in entries.differences(row)],
+        "differences": [fields(each, "field", "old", "new") for each in entries.differences(row)],
     }

@@ -49,6 +49,10 @@ class AuditAdmin(ReadOnlyAdmin):
     ordering = ["-id"]
     sortable_by = ()
 
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        # The differences need the width.
+        return super().changelist_view(request, {"title": "Audit log", "is_nav_sidebar_enabled": False})
+
     def who(self, entry: LogEntry) -> str:
         return entries.who(entry) or "—"
 
@@ -61,6 +65,8 @@ class AuditAdmin(ReadOnlyAdmin):
     @admin.display(description="From what to what")
     def in_short(self, entry: LogEntry) -> str:
         lines = [Truncator(str(each)).chars(_LINE_LENGTH) for each in entries.differences(entry)]
+        if entry.action != LogEntry.Action.UPDATE:
+            lines = [Truncator("; ".join(lines)).chars(_LINE_LENGTH)]
         return format_html_join("", "<div>{}</div>", ([line] for line in lines))
 
     @admin.display(description="From what to what")

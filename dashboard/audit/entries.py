@@ -17,11 +17,15 @@ class Difference(NamedTuple):
     field: str
     old: object
     new: object
+    # For a row that was created or deleted, or a list that was added to: only one side is of interest.
+    is_one_sided: bool = False
 
     def __str__(self) -> str:
         name = self.field.replace("_", " ")
         if self.old == self.new == SECRET:
             return f"{name}: replaced"
+        if self.is_one_sided:
+            return f"{name}: {_worded(self.new or self.old)}"
         return f"{name}: {_worded(self.old)} → {_worded(self.new)}"
 
 
@@ -41,15 +45,25 @@ def action(entry: LogEntry) -> str:
 def differences(entry: LogEntry) -> list[Difference]:
     found = []
     for field, change in sorted((entry.changes or {}).items()):
+        is_one_sided = isinstance(change, dict) or entry.action != LogEntry.Action.UPDATE
         if not isinstance(change, dict):
-            old, new = change
+            old, new = (_named(entry, field, value) for value in change)
         elif change["operation"] == "add":
             field, old, new = f"{field}_added", None, change["objects"]
         else:
             field, old, new = f"{field}_removed", change["objects"], None
-        if entry.action == LogEntry.Action.UPDATE or old or new:
-            found.append(Difference(field.removeprefix("sealed_"), old, new))
+        if old or new or not is_one_sided:
+            found.append(Difference(field.removeprefix("sealed_"), old, new, is_one_sided))
     return found
+
+
+def _named(entry: LogEntry, name: str, value: object) -> object:
+    """A choice that is stored as a number, such as a grant's role, by its word."""
+    model = entry.content_type.model_class()
+    if model is None or type(value) is not int:
+        return value
+    choices = (field.choices for field in model._meta.fields if field.name == name and field.choices)
+    return dict(next(choices, ())).get(value, value)
 
 
 def _worded(value: object) -> str:

@@ -86,7 +86,7 @@ def _only_document(name: str, text: str) -> yaml.Node:
     try:
         documents = [node for node in yaml.compose_all(text, _Loader) if node.tag != _NULL]
     except yaml.MarkedYAMLError as error:
-        raise InputError(f"{name}, {_syntax_problem(error)}") from None
+        raise InputError(f"{name}, {_syntax_problem(error, text)}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise InputError(f"{name}, line {line}: This holds a control character.") from None
@@ -101,11 +101,13 @@ def _only_document(name: str, text: str) -> yaml.Node:
     return node
 
 
-def _syntax_problem(error: yaml.MarkedYAMLError) -> str:
+def _syntax_problem(error: yaml.MarkedYAMLError, text: str) -> str:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     begun = error.context_mark.line + 1 if error.context_mark else line
     within = f" ({error.context}, from line {begun})" if begun != line else ""
     hint = " Indent with spaces, not tabs." if r"'\t'" in str(error.problem) else ""
+    if "\N{NO-BREAK SPACE}" in text:
+        hint += " The file holds no-break spaces, which YAML does not take for spaces."
     return f"line {line}: This is not valid YAML: {error.problem}{within}.{hint}"
 
 

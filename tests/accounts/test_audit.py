@@ -115,12 +115,15 @@ def test_silences_waivers_roles_and_tokens_are_logged(cluster, admin_client, vie
 
     waiver = {"cluster": cluster.pk, "owner": "web", "reason": "Soon", "expires_at": "24"}
     admin_client.post(f"/required/{requirement.pk}/waive/", waiver)
-    assert "reason: nothing → Soon" in latest()[3]
+    assert "reason: Soon" in latest()[3]
     admin_client.post(f"/waivers/{Waiver.objects.get().pk}/delete/")
     assert latest()[2] == "deleted waiver"
 
     admin_client.post(f"/admin/auth/user/{viewer_client.user.pk}/change/", {"role": "2", "is_active": "on"})
     assert latest() == ("admin", "admin site", "changed user", ["role: viewer → operator"])
+
+    admin_client.post("/admin/clusters/grant/add/", {"group": "web", "role": "2"})
+    assert latest()[2:] == ("created grant", ["group: web", "role: operator"])
 
     admin_client.post("/connect/push/", {"name": "private"})
     assert latest()[2] == "created pushtoken"

@@ -125,7 +125,9 @@ def test_prune_deletes_only_what_the_file_managed_and_never_a_cluster(config, in
     assert not Cluster.objects.filter(name="incidents").exists()
 
 
-def test_a_label_brings_a_cluster_under_a_requirement_at_once(config, incidents):
+def test_a_label_brings_a_cluster_under_a_requirement_at_once(config, incidents, monkeypatch):
+    # As in a large fleet, where a request would leave the judging to a worker.
+    monkeypatch.setattr("clusters.recording.rejudging.CLUSTERS_AT_ONCE", 0)
     requirement = "requirements: [{name: Absent, daemonsets: [no/such], clusters: env=prod}]\n"
     missing = incidents.findings.open().filter(subject="Absent", code="required-agent-missing")
     config.apply(requirement)

@@ -49,9 +49,13 @@ class Command(EverynodeCommand):
             outcome = ApplyOutcome.model_validate(Server(server).post("configuration", body))
         else:
             # Imported here, since --server loads no models.
+            from clusters.recording.rejudging import rejudge_requested
             from dashboard.configuration import applying
 
             outcome = applying.apply(source, configuration, secrets, applying.Options(**asked))
+            if outcome.changes and not outcome.dry_run:
+                # No worker may be running to do this.
+                rejudge_requested()
         self.stdout.write("\n".join(outcome.lines()))
         for note in outcome.notes:
             self.stderr.write(printable(note))
