@@ -1,6 +1,7 @@
 """Reduces one Kubernetes object, as Helm or Kustomize prints it, to a change."""
 
 import hashlib
+import unicodedata
 from typing import Any, TypeVar
 
 import msgspec
@@ -53,6 +54,14 @@ _Wire = TypeVar("_Wire", bound=wire.Wire)
 def is_relevant(document: Json) -> bool:
     kind = str(document.get("kind"))
     return kind in _VERSIONS or kind in _POOL_PROVIDERS or (_group(document), kind) in _OPAQUE
+
+
+def check_spelling(kind: str) -> None:
+    """A misspelt kind must not pass for one that has no bearing on agents."""
+    letters = "".join(filter(str.isalpha, unicodedata.normalize("NFKC", kind))).lower()
+    for known in (*_VERSIONS, *_POOL_PROVIDERS):
+        if known != kind and letters in (known.lower(), f"{known.lower()}s"):
+            raise InputError(f"There is no kind “{as_name(kind)}”. Write {known}.")
 
 
 def identity(document: Json, namespace: str) -> tuple[str, str, str]:

@@ -9,7 +9,7 @@ from typing import Any
 from clusters.errors import InputError
 from clusters.kube.bounds import as_name
 from clusters.kube.files import MEGABYTE, UnreadableError, Upload, read_documents
-from clusters.previews.manifests import read_deletion, read_object
+from clusters.previews.manifests import check_spelling, read_deletion, read_object
 from clusters.previews.plans import is_plan, read_plan
 from clusters.previews.proposal import CHANGES_LIMIT, Change, Proposal, Skipped
 
@@ -95,6 +95,7 @@ def _read_document(document: Any, namespace: str, salt: str) -> Iterator[Item]:
     # `helm template` prints what it pulled from a registry before the manifests.
     elif document.keys() != {"Pulled", "Digest"}:
         _require_object(document)
+        check_spelling(document["kind"])
         yield _rendered(read_object(document, namespace))
 
 
@@ -132,6 +133,8 @@ def _mistaken_for(data: bytes) -> str:
     text = data[: 2 * MEGABYTE].replace(b"\x00", b"").decode(errors="replace")
     if not text.strip():
         return "is empty. If another command was to fill it, that command has failed"
+    if text.lstrip().startswith("```"):
+        return "starts with a Markdown fence. Leave out the lines of backticks"
     if _PLAN_TEXT.search(text):
         return f"is the text of `terraform plan`, which leaves out too much. Run: {_SHOW}"
     if _CONFIGURATION.search(text):

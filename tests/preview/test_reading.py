@@ -55,6 +55,7 @@ def test_a_file_reads_the_same_however_it_was_saved(content):
         (b"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n", "kustomize build"),
         (b"", "that command has failed"),
         (json.dumps(plan("eks-update")).encode()[:3000], "cut off"),
+        (manifest() | {"kind": "Daemonset"}, "Write DaemonSet"),
         (manifest(memory="512MB"), "not a quantity"),
         (manifest(tolerations=[{"value": "x"}]), "operator must be Exists"),
         (manifest(tolerations={"key": "x"}), "$.spec.template.spec.tolerations"),
