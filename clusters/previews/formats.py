@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from clusters.analysis.wording import count, listing, printable
-from clusters.previews.summary import Group, Json, groups_of, verdict_of
+from clusters.previews.summary import Group, Json, groups_of, oldest_reading, verdict_of
 
 # GitHub takes 65,536 characters. Counting bytes, and leaving some over, makes room for a wrapper's own words.
 COMMENT_LIMIT = 60_000
@@ -27,7 +27,7 @@ def as_json(answer: Json) -> str:
 
 
 def as_text(answer: Json) -> str:
-    return "\n".join(map(printable, _text_lines(answer)))
+    return "\n".join(map(printable, _text_lines(answer))).rstrip()
 
 
 def _text_lines(answer: Json) -> Iterator[str]:
@@ -46,8 +46,12 @@ def _text_lines(answer: Json) -> Iterator[str]:
         if details := list(_text_details(group)):
             yield from [f"  In {group.names[0]}, for example:"] * (len(group.names) > 1)
             yield from details
-    yield from [""] * bool(answer["notes"])
-    yield from answer["notes"]
+    yield from ("", *answer["notes"], _age(answer))
+
+
+def _age(answer: Json) -> str:
+    oldest = oldest_reading(answer)
+    return f"The oldest cluster data is from {oldest:%Y-%m-%d %H:%M} UTC." if oldest else ""
 
 
 def _text_details(group: Group) -> Iterator[str]:
@@ -84,6 +88,7 @@ def _markdown_lines(answer: Json) -> Iterator[str]:
         names = listing(list(map(_code, group.names)), _NAMES_SHOWN)
         yield from ("", f"#### {f'{len(group.names):,} clusters: ' if len(group.names) > 1 else ''}{names}")
         yield from _markdown_group(group)
+    yield from ("", _age(answer))
     yield from _items(list(map(_prose, answer["notes"])))
 
 

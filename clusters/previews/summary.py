@@ -5,6 +5,7 @@ It works from the answer's JSON, so that a server's answer is shown just as a lo
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from clusters.analysis.costs import COSTED
@@ -96,6 +97,11 @@ def verdict_of(answer: Json) -> Verdict:
         sentences.append(f"{unjudged}.")
         tones.append("warn")
     return Verdict(" ".join(sentences), "bad" if "bad" in tones else "ok" if set(tones) == {"ok"} else "warn")
+
+
+def oldest_reading(answer: Json) -> datetime | None:
+    times = (datetime.fromisoformat(each["observed_at"]) for each in answer["clusters"] if each["changes"])
+    return min(times, default=None)
 
 
 def failure_of(answer: Json, threshold: Severity) -> str:

@@ -38,7 +38,7 @@ class PreviewForm(forms.Form):
         widget=forms.TextInput({"placeholder": "env=prod"}),
     )
     namespace = forms.CharField(
-        label="Namespace, if none is given",
+        label="Default namespace",
         required=False,
         max_length=63,
         widget=forms.TextInput({"placeholder": "default"}),

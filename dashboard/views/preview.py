@@ -1,4 +1,3 @@
-from datetime import datetime
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -11,7 +10,7 @@ from clusters.errors import InputError
 from clusters.models import Cluster
 from clusters.previews.answer import answer
 from clusters.previews.formats import as_markdown
-from clusters.previews.summary import Json, groups_of, verdict_of
+from clusters.previews.summary import Json, groups_of, oldest_reading, verdict_of
 from dashboard.forms.preview import PreviewForm
 from dashboard.roles import Role, requires
 
@@ -45,11 +44,10 @@ def _answer(request: HttpRequest, form: PreviewForm) -> Json:
 
 
 def _shown(document: Json) -> dict[str, Any]:
-    times = [cluster["observed_at"] for cluster in document["clusters"] if cluster["changes"]]
     return {
         "answer": document,
         "verdict": verdict_of(document),
         "groups": groups_of(document),
         "comment": as_markdown(document),
-        "oldest": datetime.fromisoformat(min(times)) if times else None,
+        "oldest": oldest_reading(document),
     }

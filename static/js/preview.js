@@ -22,9 +22,11 @@
 
   // The answer to an earlier check must not pass for the answer to this one.
   form.addEventListener("htmx:afterRequest", ({ detail }) => {
-    if (detail.successful) return;
+    const answer = document.getElementById("answer");
+    // On a phone it is below the form.
+    if (detail.successful) return answer.firstElementChild.scrollIntoView({ block: "nearest" });
     const notice = Object.assign(document.createElement("p"), { className: "notice is-bad" });
     notice.textContent = `The check got no answer${detail.xhr.status ? ` (status ${detail.xhr.status})` : ""}.`;
-    document.getElementById("answer").replaceChildren(notice);
+    answer.replaceChildren(notice);
   });
 })();
