@@ -1,5 +1,7 @@
 """The controller's own counters: a fallback where pods or nodes are lacking, and otherwise a cross-check."""
 
+from operator import attrgetter
+
 from clusters.analysis.index import IndexedDaemonSet, latest
 from clusters.analysis.verdicts import Coverage, DaemonSetVerdict, NodeVerdict, Progress
 from clusters.analysis.vocabulary import Health
@@ -52,9 +54,10 @@ def disagreement(agent: IndexedDaemonSet, verdicts: dict[str, NodeVerdict]) -> s
         if (pods := agent.pods.get(name))
     ]
     status = agent.daemonset.status
+    is_available = agent.has_been_ready_long_enough if agent.min_ready else attrgetter("ready")
     pairs = {
         "desired": (status.desired_number_scheduled, len(desired)),
-        "available": (status.number_available, sum(map(agent.has_been_ready_long_enough, representatives))),
+        "available": (status.number_available, sum(map(is_available, representatives))),
     }
     wrong = [
         f"{shown} {word} where there are {real}" for word, (shown, real) in pairs.items() if shown != real

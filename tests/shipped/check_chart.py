@@ -61,9 +61,8 @@ class Installation:
     def add_namespace(self, name):
         self.nodes.add_namespace(name, labels={"pod-security.kubernetes.io/enforce": "restricted"})
 
-    def pod(self, component):
-        [pod] = self.nodes.plane.items(f"/api/v1/pods?labelSelector=app.kubernetes.io/component={component}")
-        return pod
+    def pods(self, component):
+        return self.nodes.plane.items(f"/api/v1/pods?labelSelector=app.kubernetes.io/component={component}")
 
     def everynode(self, *arguments):
         where = ["--namespace=everynode", "deploy/everynode-web"]
@@ -87,7 +86,8 @@ def shipped(tmp_path_factory):
     with RealNodes() as nodes, Postgres() as postgres, Redis() as redis:
         nodes.registry.add_image("everynode", *read_image(Path(os.environ["IMAGE_FOLDER"])))
         for name in ("node-0", "node-1"):
-            nodes.add_node(name)
+            # These nodes copy the whole image for each container, which can outlast the usual 2 minutes.
+            nodes.add_node(name, kubelet={"runtimeRequestTimeout": "15m"})
         nodes.wait_for_nodes()
         nodes.add_agent("sensor", SENSOR)
         keys = {
@@ -106,7 +106,7 @@ def shipped(tmp_path_factory):
             "config": {"clusters": [{"name": "pushed", "push": True, "labels": {"env": "prod"}}]},
         }
         shipped.install("everynode", values)
-        port = nodes.network.forward(shipped.pod("web")["status"]["podIP"], 8000)
+        port = nodes.network.forward(shipped.pods("web")[0]["status"]["podIP"], 8000)
         shipped.url = f"http://127.0.0.1:{port}"
         shipped.everynode("createsuperuser", "--no-input", "--username=first", "--email=")
         shipped.token = shipped.everynode("create_token", "--user", "first")
@@ -123,7 +123,7 @@ def test_it_watches_its_own_cluster(shipped):
 
 
 def test_a_pusher_alone_sends_the_same(shipped):
-    server = f"http://{shipped.pod('web')['status']['podIP']}:8000"
+    server = f"http://{shipped.pods('web')[0]['status']['podIP']}:8000"
     shipped.add_namespace("edge")
     token = shipped.everynode("create_token", "--push", "pushed")
     shipped.install("edge", {"push": {"server": server, "token": token}})
@@ -134,7 +134,7 @@ def test_a_pusher_alone_sends_the_same(shipped):
 def test_no_container_restarts_once_its_probes_have_run(shipped):
     time.sleep(130)
     for component in ("web", "polls", "tasks", "beat", "pusher"):
-        [container] = shipped.pod(component)["status"]["containerStatuses"]
-        assert (container["ready"], container["restartCount"]) == (True, 0), container
+        containers = [pod["status"]["containerStatuses"][0] for pod in shipped.pods(component)]
+        assert {(each["ready"], each["restartCount"]) for each in containers} == {(True, 0)}, containers
     events = shipped.nodes.plane.items("/api/v1/events?fieldSelector=reason=Unhealthy")
     assert [each["message"] for each in events if "Liveness" in each["message"]] == []

@@ -1,12 +1,14 @@
 """How the nodes of one cause differ from the nodes where the same revision works."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from clusters.analysis.causes.case import Records
 from clusters.analysis.nodes import is_control_plane
-from clusters.analysis.suspects import ATTRIBUTES, Sample, attributes_of, find_suspects
+from clusters.analysis.suspects import ATTRIBUTES, suspects_among
 from clusters.analysis.verdicts import Suspect
 from clusters.analysis.wording import agree
 from clusters.kube.observation import Node
@@ -77,8 +79,9 @@ def contrast(
     """`about` names the attributes that could matter to this cause, and `said` is its evidence."""
     if not working:
         return Contrast()
-    sides = [[_profile(records, node) for node in side] for side in (failing, working)]
-    columns = [map(set, zip(*side, strict=True)) for side in sides]
+    known = records.profiles.get
+    sides = [[known(node.name) or _profile(records, node) for node in side] for side in (failing, working)]
+    columns = [map(set, zip(*set(side), strict=True)) for side in sides]
 
     def split(attribute: str, value: str) -> Suspect:
         return Suspect(attribute, value, len(failing), len(failing), 0, len(working))
@@ -108,14 +111,13 @@ def _profile(records: Records, node: Node) -> Profile:
         role = "control plane" if is_control_plane(node) else ""
         troubles = (each.type for each in node.conditions if each.status == "True")
         trouble = next(filter(_TROUBLE.search, troubles), "")
-        pool = records.index.pools.get(node.name, "")
-        records.profiles[node.name] = (*attributes_of(node, pool), role, trouble)
+        records.profiles[node.name] = (*records.index.attributes[node.name], role, trouble)
     return records.profiles[node.name]
 
 
 def _is_proof(failing: list[Profile], working: list[Profile]) -> bool:
-    samples = [*(Sample(True, each) for each in failing), *(Sample(False, each) for each in working)]
-    return any(not s.failing_without and s.failing_with == s.total_with for s in find_suspects(samples))
+    tally = Counter(chain(zip(repeat(True), failing), zip(repeat(False), working)))
+    return any(not s.failing_without and s.failing_with == s.total_with for s in suspects_among(tally))
 
 
 def _shared_value(attribute: str, ours: set[str], theirs: set[str]) -> str:
@@ -132,10 +134,8 @@ def _numbers(
     """Each number that sets the failing nodes apart: its attribute, its value and a clause."""
     has = agree(len(failing), "has", "have")
 
-    def measured(measure: Callable[[Node], int]) -> tuple[list[int], list[int]]:
-        return sorted(map(measure, failing)), sorted(map(measure, working))
-
-    ours, theirs = measured(lambda node: records.pod_counts[node.name])
+    sides, counts = (failing, working), records.pod_counts
+    ours, theirs = (sorted([counts.get(node.name, 0) for node in side]) for side in sides)
     if ours[0] >= max(theirs[-1] * _RATIO, theirs[-1] + _FEWEST_EXTRA_PODS):
         pods = f"{ours[0]:,}" if ours[0] == ours[-1] else f"{ours[0]:,} to {ours[-1]:,}"
         yield (
@@ -145,7 +145,7 @@ def _numbers(
         )
 
     for resource, unit in ("memory", "of memory"), ("cpu", "CPUs"):
-        ours, theirs = measured(lambda node: node.allocatable.get(resource, 0))  # noqa: B023
+        ours, theirs = (sorted([node.allocatable.get(resource, 0) for node in side]) for side in sides)
         if not (ours[0] and theirs[0]):
             continue
         if ours[0] >= theirs[-1] * _RATIO:

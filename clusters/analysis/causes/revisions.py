@@ -28,17 +28,16 @@ def change_behind(
     current = agent.current_hash
     if not current or any(verdict.nodes[name].revision not in (current, "") for name in nodes):
         return None
-    working = Counter(
-        pod.revision_hash
-        for pod in agent.all_pods()
-        if pod.ready and not _is_failing(verdict, nodes, pod.node_name, pod.name)
-    )
-    if working[current]:
-        return None
+    working: Counter[str] = Counter()
+    for pod in agent.all_pods():
+        if pod.ready and not _is_failing(verdict, nodes, pod.node_name, pod.name):
+            if pod.revision_hash == current:
+                return None
+            working[pod.revision_hash] += 1
     is_recent = len(agent.revisions) > 1 and agent.index.clock.is_within(agent.revised_at, _RECENT)
     if not working and not is_recent:
         return None
-    old_hash = working.most_common(1)[0][0] if working else agent.revisions[1].hash
+    old_hash = max(sorted(working), key=working.__getitem__) if working else agent.revisions[1].hash
     old, new = _blueprints(agent, old_hash, current)
     return Change(list(differences(old, new)) if old and new else [], bool(working))
 

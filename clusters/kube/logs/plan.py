@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
-from heapq import nsmallest
+from heapq import nlargest
 from itertools import chain, islice, zip_longest
+from operator import attrgetter
 from typing import NamedTuple
 
 from clusters.kube.observation import Container, DaemonSet, Exit, Node, Observation, Pod
@@ -40,10 +41,12 @@ class Study(NamedTuple):
 
 
 def plan_studies(observation: Observation, pods_per_agent: int) -> list[Study]:
-    reporting = {node.name: node for node in observation.nodes if _is_reporting(node)}
+    # Nearly every pod has no container with anything to explain.
+    noted = list(filter(attrgetter("containers"), observation.pods))
+    reporting = {node.name: node for node in observation.nodes if _is_reporting(node)} if noted else {}
     patients: dict[tuple[str, str], list[Patient]] = defaultdict(list)
-    for pod in observation.pods:
-        if pod.containers and pod.node_name in reporting and not pod.gone_by and pod.phase != "Failed":
+    for pod in noted:
+        if pod.node_name in reporting and not pod.gone_by and pod.phase != "Failed":
             for patient in _patients(pod, observation.cluster_time):
                 patients[pod.owner_uid, patient.container.name].append(patient)
     if not patients:
@@ -121,11 +124,10 @@ def _varied(patients: list[Patient], nodes: Mapping[str, Node], wanted: int) -> 
 def _controls(working: list[Pod], failing: Pod) -> list[Pod]:
     """The youngest, whose logs still begin with their start. Another revision serves only if it must."""
     alike = [pod for pod in working if pod.revision_hash == failing.revision_hash]
-
-    def youth(pod: Pod) -> tuple[float, str]:
-        return -pod.created_at.timestamp() if pod.created_at else 0, pod.name
-
-    return nsmallest(WORKING_PODS, alike or working, key=youth)
+    pods = alike or working
+    dated = list(filter(attrgetter("created_at"), pods))
+    # Of pods of one age, the first by name is taken, as they come in that order.
+    return nlargest(WORKING_PODS, dated, key=attrgetter("created_at")) or pods[:WORKING_PODS]
 
 
 def _urgency(study: Study) -> tuple[object, ...]:
