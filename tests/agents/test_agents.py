@@ -275,3 +275,16 @@ def test_the_picture_shows_each_rings_rollout(stopwatch):
     )
     # Nothing for the first half, and then the whole height.
     assert first.layers[0].points.startswith("0,100 60,100 60,0 120,0")
+
+
+def test_a_cluster_that_fails_throughout_counts_only_once_another_version_has_worked_there(stopwatch):
+    report("old", hosts(30))
+    report("fine", hosts(12, "2.1"))
+    broken = hosts(8, "2.1", fails="CrashLoopBackOff")
+    report("broken", broken)
+    said, status = run("gate", "sensor", "2.1")
+    assert (status, "one cluster accounts for that" in said) == (3, True)
+
+    report("broken", hosts(8))
+    report("broken", broken)
+    assert run("gate", "sensor", "2.1")[1] == 1

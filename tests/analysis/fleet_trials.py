@@ -74,18 +74,6 @@ def broken_cluster(rng):
     return sightings(fleet, lambda machine: rng.random() < (0.9 if machine.cluster == broken else noise))
 
 
-def broken_cluster_with_both(rng):
-    """The same, where that cluster has run both versions. Otherwise it looks like a bad version."""
-    while True:
-        seen = broken_cluster(rng)
-        failing = Counter()
-        for each in seen:
-            failing[each.cluster] += each.cohort.failing
-        broken = failing.most_common(1)[0][0]
-        if len({each.version for each in seen if each.cluster == broken}) == 2:
-            return seen
-
-
 def bad_kernel_for_both(rng):
     """Every version fails on one kernel, and the new version has more than its share of those nodes."""
     fleet = comparable_fleet(rng)
@@ -160,7 +148,7 @@ def found_pair_rate(trials):
 
 HARMLESS = {
     "failures scattered at random": scattered,
-    "one broken cluster": broken_cluster_with_both,
+    "one broken cluster": broken_cluster,
     "a kernel that every version fails on": bad_kernel_for_both,
     "the same restart rate": restarting_alike,
 }
@@ -175,8 +163,6 @@ def main(trials=1000):
     for title, make in (HARMLESS | HARMFUL).items():
         shares = ", ".join(f"{outcome} {share:.2%}" for outcome, share in outcomes(make, trials).items())
         print(f"Gate, {title}: {shares}", flush=True)
-    blocked = outcomes(broken_cluster, trials)[Outcome.WORSE]
-    print(f"Gate, one broken cluster, which may run only the new version: worse {blocked:.2%}")
     print(f"Pairs, failures scattered at random: {false_pair_rate(scattered, trials):.2%} get one")
     print(f"Pairs, one broken cluster: {false_pair_rate(broken_cluster, trials):.2%} get one")
     print(f"Pairs, planted: {found_pair_rate(trials):.2%} are found")

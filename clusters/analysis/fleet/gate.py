@@ -1,6 +1,6 @@
 """Is one version of an agent doing worse than the others?"""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
 from math import log
@@ -25,6 +25,7 @@ _BENEFIT_OF_DOUBT = 100
 # Short of proof, either of these keeps a version from passing.
 _SUSPICIOUS = log(0.1)
 _SUSPICIOUS_SHARE = 0.05
+_THROUGHOUT = 0.6
 _CLUSTER = "cluster"
 
 Place = tuple[str, str]
@@ -69,6 +70,10 @@ def decide(
         f"against {whole.failing_without:,} of {whole.total_without:,} for other versions"
     )
     if reason := _why_worse(own, others, groups, figures):
+        if _may_be_one_cluster(own, others):
+            doubt = "one cluster accounts for that, and no other version has been seen there"
+            sentence = f"Too little evidence on {subject}: it {figures}, but {doubt}."
+            return Decision(Outcome.TOO_LITTLE_EVIDENCE, sentence + _shared_cause(own), whole)
         return Decision(Outcome.WORSE, f"{subject} is worse: it {reason}.{_shared_cause(own)}", whole)
     if reason := _why_unsure(own, others, groups, figures, fewest_nodes):
         return Decision(Outcome.TOO_LITTLE_EVIDENCE, f"Too little evidence on {subject}: {reason}.", whole)
@@ -95,6 +100,28 @@ def _why_worse(
         if whole.failing_with >= FEWEST_FAILING and stratified_log_p(splits) <= _FOR_RESTARTS:
             return _describe_restarts(rate, whole)
     return ""
+
+
+def _may_be_one_cluster(own: Sequence[Sighting], others: Sequence[Sighting]) -> bool:
+    """True if it fails throughout one cluster that has no other version, and works on like nodes elsewhere."""
+    failing: Counter[int] = Counter()
+    for each in own:
+        failing[each.cluster] += each.cohort.failing
+    worst = failing.most_common(1)[0][0]
+    there = [each.cohort for each in own if each.cluster == worst]
+    elsewhere = [each for each in own if each.cluster != worst]
+    if not failing[worst] or failing[worst] < sum(cohort.judged for cohort in there) * _THROUGHOUT:
+        return False
+    if any(each.cluster == worst and each.cohort.judged for each in others):
+        return False
+    working = [each.cohort for each in elsewhere if each.cohort.working]
+    shared = set.intersection(*(set(attributes_in(each.values)) for each in there if each.failing))
+    # Pools and zones have names of their own in each cluster.
+    telling = {place for place in shared if place[0] not in ("pool", "zone")}
+    unproven = telling.difference(*(attributes_in(cohort.values) for cohort in working))
+    if unproven or sum(cohort.working for cohort in working) < FEWEST_NODES:
+        return False
+    return not _why_worse(elsewhere, others, _groups(elsewhere, others, _failing, _failing), "")
 
 
 def _why_unsure(
