@@ -9,7 +9,8 @@ import pytest
 from msgspec.structs import replace
 
 from clusters.errors import ClusterError
-from clusters.kube.logs.blame import blame, lines_of, templates_of
+from clusters.kube.logs.blame import blame, templates_of
+from clusters.kube.logs.course import lines_of
 from clusters.kube.logs.formats import Level, parse_line
 from clusters.kube.masking import QUOTE_LIMIT, mask, quotable
 from clusters.kube.observation import Container, Exit

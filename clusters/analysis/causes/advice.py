@@ -27,6 +27,8 @@ class Advice(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     is_edit: bool = False
     # Whether another container or agent could be what is lacking.
     is_dependent: bool = False
+    # Whether it is the agent's own bug, which an earlier error often sets off.
+    is_bug: bool = False
 
 
 @cache

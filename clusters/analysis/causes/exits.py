@@ -1,11 +1,12 @@
 """Why a container ended: the kernel's kill, its own error, a signal, or nothing left to do."""
 
-from clusters.analysis.causes.advice import HOST, KERNEL, LOAD, PROCESSOR
+from clusters.analysis.causes.advice import HOST, KERNEL, LOAD, PROCESSOR, advice_for
 from clusters.analysis.causes.case import Case, Diagnosis
 from clusters.analysis.causes.log_lines import Words, advised, words_of
 from clusters.analysis.causes.quoting import quoted
 from clusters.analysis.verdicts import Evidence
 from clusters.analysis.vocabulary import CauseCode
+from clusters.kube.logs.blame import names_a_reason
 from clusters.kube.observation import Container, Exit
 from clusters.kube.quantities import MEMORY, format_amount
 
@@ -65,6 +66,8 @@ def sandbox_restart(case: Case, container: Container, ended: Exit) -> Diagnosis 
 
 def crash(case: Case, container: Container, ended: Exit) -> Diagnosis:
     words, who = words_of(case, container, ended), case.who(container)
+    if _is_beside_the_point(words, ended):
+        words = words._replace(error="")
     evidence = (*words.evidence, _status(case, container, ended))
     read_on = f"Read the rest of its log: {case.logs_command(container, previous=True)}."
     if words.error and (words.is_sure or ended.code not in _SIGNALS):
@@ -75,7 +78,7 @@ def crash(case: Case, container: Container, ended: Exit) -> Diagnosis:
         else:
             what = f"{who} {_ending(ended)} after logging {quoted(words.error)}"
         found = Diagnosis(CauseCode.CRASH, what, f"Mend what that line names. {read_on}", evidence)
-        return advised(case, found, words.error)
+        return _with_rival(case, found, words)
     if ended.code == 0:
         what = f"{who} exits cleanly (exit code 0), and is started again each time"
         fix = (
@@ -89,6 +92,26 @@ def crash(case: Case, container: Container, ended: Exit) -> Diagnosis:
         found = Diagnosis(CauseCode.CRASH, what, fix, evidence, about, remarks=_last_words(words))
         return found._replace(lacks_evidence=bool(words.lack))
     return _unexplained(case, container, ended, words)._replace(evidence=evidence)
+
+
+def _is_beside_the_point(words: Words, ended: Exit) -> bool:
+    """Failing to reach or find something does not bring a signal, and working pods may log it too."""
+    advice = advice_for(words.error)
+    is_signal = ended.code > 128 and (ended.code in _FAULTS or ended.code in _SIGNALS)
+    return is_signal and not words.is_sure and advice is not None and advice.is_dependent
+
+
+def _with_rival(case: Case, found: Diagnosis, words: Words) -> Diagnosis:
+    """A second line is quoted if it explains the first, or if nothing shows which of the two matters."""
+    advice = advice_for(words.error)
+    others = [line for line in words.rivals if advice_for(line) != advice]
+    rival = next((line for line in others if advice_for(line) or names_a_reason(line)), "")
+    if rival and advice and advice.is_bug and words.is_sure:
+        return advised(case, found._replace(what=f"{found.what} after logging {quoted(rival)}"), rival)
+    if rival and not (advice and words.is_sure):
+        found = found._replace(remarks=(f"It also logs {quoted(rival)}.",))
+        return advised(case, found, words.error if advice else rival)
+    return advised(case, found, words.error)
 
 
 def _unexplained(case: Case, container: Container, ended: Exit, words: Words) -> Diagnosis:

@@ -29,6 +29,8 @@ class Words(NamedTuple):
     lack: str = ""
     # How the agent said it.
     verb: str = "logs"
+    # The lines that came close to being blamed.
+    rivals: tuple[str, ...] = ()
 
 
 def words_of(case: Case, container: Container, ended: Exit | None) -> Words:
@@ -70,7 +72,8 @@ def _logged(case: Case, container: Container, reading: LogReading) -> Words:
         revision = " of another revision" if reading.is_other_revision else ""
         source += f"; not in the {agree(working, 'log', 'logs')} of {count(working, 'working pod')}{revision}"
     evidence = tuple(Evidence("log", source, line) for line in reading.lines)
-    return Words(reading.lines[0], evidence=evidence, is_sure=bool(working) and not reading.is_other_revision)
+    is_sure = bool(working) and not reading.is_other_revision
+    return Words(reading.lines[0], evidence=evidence, is_sure=is_sure, rivals=reading.lines[1:])
 
 
 def _lack(case: Case, reading: LogReading | None) -> str:

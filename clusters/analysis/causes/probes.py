@@ -10,6 +10,7 @@ from clusters.analysis.causes.quoting import quoted, unwrapped
 from clusters.analysis.index import latest
 from clusters.analysis.vocabulary import CauseCode
 from clusters.kube.logs.blame import gist_of_output
+from clusters.kube.logs.phrases import WAITING
 from clusters.kube.observation import Container, Event, Exit, Probe
 
 # How a program ends when it is told to stop, or is killed for not stopping.
@@ -120,6 +121,10 @@ def _with_log(case: Case, container: Container, found: Diagnosis, ended: Exit | 
         return advised(case, found._replace(fix=fix), words.error)
     if words.last_line and not is_probe_wrong and "fails with" not in found.what:
         remark = f"Its log ends with {quoted(words.last_line)}."
+        if WAITING.search(words.last_line):
+            found = found._replace(
+                fix=f"Start with what its log says that it waits for. Otherwise: {found.fix}"
+            )
         return found._replace(remarks=(remark,), needs=words.last_line)
     return found._replace(
         needs=f"{found.evidence[0].text} {words.last_line}" if "fails with" in found.what else ""

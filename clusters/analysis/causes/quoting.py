@@ -40,6 +40,7 @@ _TRAILER = re.compile(r"(?:: unknown| \(pod: \"[^\"]*\", container: [^)]*\)|[\s.
 # A log must not be able to end its quotation, or have its words set as a command to copy.
 _OUR_MARKS = str.maketrans({"“": '"', "”": '"', "`": "'"})
 _EXIT_STATUS = re.compile(r"\s*: exit status \d+$")
+_COMMAND_LINE = re.compile(r"\[[^\[\]]* --?\w[^\[\]]{30,}\]")
 _QUOTATION = re.compile(r"“([^”]*)”")
 
 
@@ -62,7 +63,7 @@ def abridged(error: str, limit: int) -> str:
     """Drops the advice that follows an error, and then its outer clauses: the innermost is the reason."""
     if len(error) <= limit:
         return error
-    error = _EXIT_STATUS.sub("", error)
+    error = _COMMAND_LINE.sub("[…]", _EXIT_STATUS.sub("", error))
     while len(error) > limit and (cut := error.rpartition(". ")[0]) and names_a_reason(cut):
         error = cut
     if len(error) <= limit:

@@ -20,6 +20,9 @@ _CRASH = re.compile(
     r"panic: |fatal error: |Exception in thread |SIG[A-Z]+: |terminate called |Unhandled exception"
     r"|thread '.*' (?:\(\d+\) )?panicked at "
 )
+# Python prints these before the trace of an error that does not end the program.
+_ASIDE = re.compile(r"(?P<ignored>Exception ignored |Error in atexit)|Exception in thread [^\"].*:$")
+_CLOCK = re.compile(r"(?<![\d:])(\d\d):(\d\d):(\d\d)(?![\d:])")
 _THREAD = re.compile(r'^Exception in thread "[^"]*" ')
 _EXCEPTION = re.compile(r"(?:[\w$]+\.)*[A-Z][\w$]*(?:Exception|Error)(?::|$)")
 _CAUSED_BY = re.compile(r"Caused by: *")
@@ -35,6 +38,7 @@ _LONGEST_JOINED = 400
 def entries_of(log: str) -> list[Entry]:
     entries: list[Entry] = []
     in_python_trace = in_usage = after_frames = False
+    trace_level = Level.FATAL
     for line in _lines(log):
         is_indented = line[0].isspace()
         text = line.strip()
@@ -44,7 +48,10 @@ def entries_of(log: str) -> list[Entry]:
             after_frames = True
         elif in_python_trace:
             in_python_trace = False
-            entries.append(Entry(Level.FATAL, text))
+            entries.append(Entry(trace_level, text))
+            trace_level = Level.FATAL
+        elif aside := _ASIDE.match(text):
+            trace_level = Level.INFO if aside["ignored"] else Level.ERROR
         elif _USAGE.match(text):
             in_usage = True
         elif (deeper := _CAUSED_BY.match(text)) and entries:
@@ -58,7 +65,7 @@ def entries_of(log: str) -> list[Entry]:
         elif (entry := _entry(text)).text:
             in_usage = in_usage and entry.level is Level.UNSTATED
             after_frames = False
-            entries.append(entry)
+            entries.append(entry._replace(at=_second_of_day(text, entry.text)))
     return entries
 
 
@@ -78,6 +85,14 @@ def _lines(log: str) -> Iterator[str]:
             continue
         if line:
             yield line
+
+
+def _second_of_day(line: str, message: str) -> int | None:
+    clock = _CLOCK.search(line)
+    if clock is None or clock[0] in message:
+        return None
+    hours, minutes, seconds = map(int, clock.groups())
+    return hours * 3600 + minutes * 60 + seconds
 
 
 def _entry(text: str) -> Entry:

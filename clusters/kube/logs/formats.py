@@ -19,6 +19,8 @@ class Level(IntEnum):
 class Entry(NamedTuple):
     level: Level
     text: str
+    # The second of the day, by the program's own clock.
+    at: int | None = None
 
 
 _LEVELS = {

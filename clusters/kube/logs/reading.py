@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from clusters.kube.logs.blame import Line, blame, lines_of, templates_of
+from clusters.kube.logs.blame import blame, templates_of
+from clusters.kube.logs.course import Line, lines_of
 from clusters.kube.logs.excerpts import TAIL_LINES, Excerpt
 from clusters.kube.logs.plan import Patient, Study, plan_studies
 from clusters.kube.logs.sources import FORBIDDEN, LogRequest, LogSource
@@ -136,7 +137,7 @@ class _Case:
     def _reading(
         self, patient: Patient, lines: list[Line], working: TemplateSet | None, peers: list[TemplateSet]
     ) -> LogReading:
-        found = blame(lines, working, peers)
+        found = blame(lines, working, peers, patient.ended)
         controls = [pod for pod, excerpt in self._working if excerpt.is_read] if working else []
         is_provisional = bool(self._working) and not any(
             excerpt.is_read or excerpt.problem for _, excerpt in self._working

@@ -2,7 +2,8 @@
 
 from functools import lru_cache
 
-from clusters.kube.logs.blame import blame, lines_of
+from clusters.kube.logs.blame import blame
+from clusters.kube.logs.course import lines_of
 from clusters.kube.masking import quotable
 
 # A kubelet keeps no more than this.
