@@ -144,10 +144,13 @@ def _pool_counts(verdict: DaemonSetVerdict, pools: Mapping[str, str]) -> dict[st
     states: dict[str, Counter[State]] = defaultdict(Counter)
     covered: Counter[str] = Counter()
     served: dict[str, Counter[str]] = defaultdict(Counter)
-    of_nodes = map(pools.get, verdict.nodes), map(attrgetter("state", "covered"), verdict.nodes.values())
-    for (pool, (state, is_covered)), number in Counter(zip(*of_nodes, strict=True)).items():
+    facts = map(attrgetter("state", "covered", "served_by"), verdict.nodes.values())
+    alike = Counter(zip(map(pools.get, verdict.nodes), facts, strict=True))
+    for (pool, (state, is_covered, served_by)), number in alike.items():
         states[pool or ""][state] += number
         covered[pool or ""] += number * is_covered
+        if served_by and is_covered:
+            served[pool or ""][SERVED_BY + served_by] += number
     return {
         pool: {
             **{state.value: number for state, number in counts.items()},

@@ -55,6 +55,8 @@ def test_reports_and_alerts_arrive_once_with_two_beats_and_two_workers(server, k
         server.sql("update dashboard_schedule set next_run_at = '2020-02-29 00:00:00' returning id")
         (report,) = eventually(lambda: mailbox.to("team@example.com"))
         kube.set_taints("gpu-0", [])
+        # The gap is not over until the agent is seen to work there.
+        kube.settle()
         eventually(lambda: len(webhook.titles) > 1 and len(mailbox.to("on-call@example.com")) > 1)
         post(admin, server, "/channels/1/test/")
         eventually(lambda: len(webhook.titles) > 2 and not server.sql(UNSENT))
