@@ -116,3 +116,12 @@ def test_a_bare_error_is_told_with_the_reason_that_was_given_at_a_lower_level(tm
     cause = cause_of(tmp_path, log)
     assert "It also logs “odd platform: could not load libnvidia-ml" in cause.sentence
     assert "its driver" in cause.fix
+
+
+def test_of_short_errors_the_one_that_names_a_path_is_the_cause():
+    errors = ("cannot open database /var/a.db", "could not open/create database", "backend failed")
+    assert blamed("".join(f"[error] {each}\n" for each in errors)).lines[0] == errors[0]
+
+
+def test_a_time_that_follows_the_level_is_not_quoted():
+    assert blamed(f"FATA: 2026/03/10 11:59:58.639718 {CAUSE}").lines == (CAUSE,)

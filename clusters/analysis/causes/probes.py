@@ -126,6 +126,8 @@ def _with_log(case: Case, container: Container, found: Diagnosis, ended: Exit | 
                 fix=f"Start with what its log says that it waits for. Otherwise: {found.fix}"
             )
         return found._replace(remarks=(remark,), needs=words.last_line)
+    if WAITING.search(words.last_line) and not is_probe_wrong:
+        found = found._replace(remarks=(f"Its log ends with {quoted(words.last_line)}.",))
     return found._replace(
         needs=f"{found.evidence[0].text} {words.last_line}" if "fails with" in found.what else ""
     )

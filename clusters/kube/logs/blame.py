@@ -54,7 +54,7 @@ def blame(
     course = Course(lines, ended)
     suspicious = sorted(places[-1] for places in course.places.values() if course.gravity[places[-1]])
     points = {
-        place: _own_points(lines[place], course.gravity[place])
+        place: _own_points(course, place)
         + _contrast_points(lines[place], working, peers)
         + _course_points(course, place, contrasted=working is not None)
         for place in suspicious[-_CANDIDATES:]
@@ -113,12 +113,13 @@ def _explanation(course: Course, kept: list[int], working: TemplateSet | None) -
     return []
 
 
-def _own_points(line: Line, gravity: float) -> float:
-    points = gravity
+def _own_points(course: Course, place: int) -> float:
+    line, points = course.lines[place], course.gravity[place]
     if names_a_reason(line.text):
         points += 1
-    elif len(line.template) <= 5:
-        points -= 1.5
+    elif len(line.template) <= 5 and not any(word.startswith("/") for word in line.template):
+        # So few words say little, unless they are among the errors that the log ends with.
+        points -= 0.5 if line.level >= Level.ERROR and not course.progress_after(place) else 1.5
     if phrases.ROOT_REASON.search(line.text):
         points += 0.5
     if line.is_empty:

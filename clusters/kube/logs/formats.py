@@ -160,7 +160,7 @@ def _from_text(line: str) -> Entry:
 
 
 def _without_source(text: str) -> str:
-    text = text.lstrip()
+    text = text.lstrip().removeprefix(": ")
     if time := _LEADING_TIME.match(text):
         text = text[time.end() :]
     source = _SOURCE.match(text)

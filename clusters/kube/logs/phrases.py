@@ -21,11 +21,13 @@ REASON = _phrases(
     r"|be found|unknown directive|already (?:in use|exists|using|locked|running|taken|bound)"
     r"|need(?:s|ed)? at least|ha(?:ve|s) to |overlaps|(?:over|above|reached) the limit|not allowed|not valid"
     r"|(?:cannot|must not|may not) be empty|error parsing|parse error|could not resolve"
+    r"|not known|unbound variable|bad substitution"
 )
 # Reasons that are seldom the mere result of another error.
 ROOT_REASON = _phrases(
     r"unsupported|not support|permission denied|not permitted|forbidden|already in use|too many open"
     r"|no space|read-only file|x509|exec format|unrecogni[sz]ed|unknown (?:flag|option|field|key)|too old"
+    r"|(?:find|locate|no) (?:\w+ ){0,2}(?:pre-?built|precompiled)|(?:kernel|linux)[- ]headers"
 )
 FAILURE = _phrases(
     r"error(?!s?[=:] ?(?:0|<nil>|null|none)\b)|fail(?!ures?[=:] ?0|over)|cannot|can't|could ?n[o']t|unable"
