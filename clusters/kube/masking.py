@@ -10,7 +10,7 @@ QUOTE_LIMIT = 500
 
 _PASSWORD = r"pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd|pw)"
 _CREDENTIAL = (
-    r"token|(?:api|access|secret|private|account|licen[cs]e|client|signing|app)[-_ ]?key(?:[-_]?id)?"
+    r"token|(?:api|access|secret|private|account|licen[cs]e|client|signing|app|shared)[-_ ]?key(?:[-_]?id)?"
     r"|client[-_ ]secret"
 )
 _OTHER_NAME = r"secret|credentials?|signature|cookie|session[-_]?id|(?<![a-z])(?:key|sig|auth|dsn)"
@@ -35,6 +35,7 @@ _RULES = tuple(
         r"(://)(?:[^\s/@:]{0,200}:\S{0,300}|[^\s/]{1,300})(?=@(?!sha256:))",
         r"((?<![^\s\"'=(]))[\w.-]{1,64}:(?!//)[^\s@]{1,200}(?=@(?!sha256:)[\w(\[])",
         r"(authorization\\?[\"']?\s?[:=]\s?\[?\\?[\"']?(?:bearer|basic|token|splunk|apikey) )[^\s\"'\\\]]+",
+        rf"(authorization: (?!{_PROSE})[a-z]{{3,20}} ){_HAS_DIGIT}\S{{8,}}",
         rf"(authorization\\?[\"']?\s?[:=]\s?)(?!{_PROSE})(?=\S{{12}}){_VALUE}",
         r"(\bbearer )(?=\S{12}|[^\s\d]{0,12}\d)[\w.~+/=-]+",
         rf"({_ANY_NAME}\\?[\"']?\s?=>?\s?){_VALUE}",
@@ -46,6 +47,13 @@ _RULES = tuple(
         rf"((?:{_PASSWORD}|{_CREDENTIAL}) (?:is |was )?)(?![/(]){_HAS_DIGIT}\S{{6,}}",
         rf"((?:with|using) password |password (?:is|was) )(?!{_PROSE}|for\b){_VALUE}",
         r"(\s(?:-u|--user)[ =])[^\s:]{1,64}:\S+",
+        rf"(<[\w:-]{{0,40}}{_ANY_NAME}>)[^<]+(?=</)",
+        rf"({_ANY_NAME}%3D)[^\s&\"']+",
+        # As in a configuration file that has no equals signs.
+        rf"(\b\w{{1,40}}_(?:{_PASSWORD}) +)(?!{_PROSE}|[-/*]){_VALUE}",
+        r"(\bcookie: )[\w.-]+=[^\s;]*(?:; ?[\w.-]+=[^\s;]*)*",
+        r"(\bmysql\w* [^|;]{0,200}?(?<= )-p)\S+",
+        r"(/bot\d+:)[\w-]+",
         r"(hooks\.slack\.com/services/|/api/webhooks/)\S+",
     )
 )
