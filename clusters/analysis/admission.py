@@ -67,6 +67,10 @@ class Admission:
             return combined(claim, make_claim(runtime.overhead, pods=0))
         return claim
 
+    def knows_runtime_class(self, name: str) -> bool:
+        """Whether it is known what the class adds to a pod, or that there is no such class."""
+        return "runtimeclasses" not in self._seen.missing or name in ("", *self._runtime_classes)
+
     def added_selectors(self, daemonset: DaemonSet) -> dict[str, dict[str, str]]:
         """By their source, node selectors that the pod gains. The controller knows nothing of them."""
         selectors = {}

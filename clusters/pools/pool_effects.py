@@ -39,7 +39,14 @@ def with_pool_edit(after: After, edit: PoolEdit, provider: Provider | None = Non
     if provider.manages_pools:
         cautions += _owners_of_the_lost(daemonsets, was, made)
     pool = NewNodes(
-        edit.name, was, made, _growth(edit), tuple(names), provider.manages_pools, bool(edit.replaced)
+        edit.name,
+        was,
+        made,
+        _growth(edit),
+        tuple(names),
+        is_inherited=provider.manages_pools,
+        replaces_members=bool(edit.replaced),
+        may_grow=bool(edit.before and edit.after and provider.raises_bound(edit.before, edit.after)),
     )
     after = replace(
         after, new_nodes=(*after.new_nodes, pool), replaced_nodes=after.replaced_nodes | set(edit.replaced)

@@ -13,6 +13,7 @@ from clusters.kube.wire import Json
 
 _MOVED = "It has changed since this was proposed. Propose it again."
 _REPLACE_RULE = "Set these arguments, and keep the others. A repeated block is given in full."
+_NOT_TEXT_TO_KUBECTL = re.compile(r"[yn]|[-+]?[0-9.][-+0-9a-f._ox]*", re.IGNORECASE)
 _PLAIN_KEY = re.compile(r"[a-z_][A-Za-z0-9_]*")
 
 
@@ -37,8 +38,19 @@ def guarded(question: Sequence[str], answer: str, commands: Iterable[Sequence[st
     )
 
 
+class _Dumper(yaml.SafeDumper):
+    """Also quotes the words that PyYAML reads as text and kubectl does not, such as y, 1e3 and 089."""
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        style = "'" if _NOT_TEXT_TO_KUBECTL.fullmatch(text) else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
 def as_yaml(document: object) -> str:
-    return yaml.safe_dump(json.loads(msgspec.json.encode(document)), sort_keys=False)
+    return yaml.dump(json.loads(msgspec.json.encode(document)), Dumper=_Dumper, sort_keys=False)
 
 
 def pointer(*keys: str) -> str:

@@ -45,11 +45,12 @@ def answer(proposal: Proposal, scope: Scope) -> Document:
     notes = [f"Left out: {count(proposal.ignored, 'object')} with no bearing on agents."] * bool(
         proposal.ignored
     )
-    # That the whole change is for other clusters is more likely a mistake than good news.
+    # If these are the whole change, then nothing was judged, which is no good news.
+    asides = [*matches.elsewhere, *proposal.unread]
     if matches.changes:
-        notes += (f"{each.what}: {each.why}" for each in matches.elsewhere)
+        notes += (f"{each.what}: {each.why}" for each in asides)
     else:
-        skipped += matches.elsewhere
+        skipped += asides
     parts = {"clusters": clusters, "skipped": [msgspec.to_builtins(each) for each in skipped], "notes": notes}
     return {"verdict": verdict_of(parts).text, **parts}
 

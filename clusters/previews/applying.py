@@ -67,6 +67,8 @@ class Applier:
 
     def apply(self, changes: Sequence[Change]) -> After:
         """Of two changes to one object the later wins, as it does with kubectl."""
+        for what in _given_twice(changes):
+            self._caution(f"{what} is given more than once, and differently. Only the last is judged.")
         objects = {each.key: each for each in changes if isinstance(each, ObjectChange)}
         # A plan that moves an object to another resource both deletes and makes it.
         objects |= {e.key: e for e in changes if isinstance(e, ObjectChange) and e.where and e.after}
@@ -153,14 +155,26 @@ class Applier:
         members = members_of(change, self.after.cluster.nodes, self._target.pool_label)
         current = next((pool.spec for pool in self._pools if is_same_pool(change, pool)), None)
         if change.before and not (members or current or may_be_empty(change.before)):
-            self._skip(change.what, f"It matches no pool: no node is in a pool named {change.name}.")
+            self._skip(
+                change.what, f"It matches no pool: no node is in {change.platform.title} pool {change.name}."
+            )
             return
+        before = change.before or current
+        if before and change.after and (why := change.platform.unjudged(before, change.after)):
+            self._skip(change.what, why)
         self.applied += 1
         self.after = with_pool_change(self.after, change, current, members)
 
     @cached_property
     def _pools(self) -> Sequence[DefinedPool]:
         return self._target.pools()
+
+
+def _given_twice(changes: Sequence[Change]) -> list[str]:
+    """As happens when the files are those of several environments."""
+    stated = [each for each in changes if each.after and not each.where]
+    last = {each.what: each for each in stated}
+    return list(dict.fromkeys(each.what for each in stated if each != last[each.what]))
 
 
 def _has_new_template(change: ObjectChange, old: DaemonSet, new: DaemonSet) -> bool:

@@ -25,13 +25,16 @@ _FROM_NODES = (
 
 
 def members_of(change: PoolChange, nodes: Iterable[Node], pool_label: str) -> list[Node]:
-    """A node that bears no provider's marks is taken at its pool's name."""
-    return [
-        node
-        for node in nodes
-        if change.platform.has_node(change.name, node, pool_label)
-        or (pool_of(node, pool_label) == change.name and not any(each.made(node) for each in PROVIDERS))
-    ]
+    """A node that bears no provider's marks is taken at its pool's name. Another provider's is not."""
+
+    def is_member(node: Node) -> bool:
+        is_held = change.platform.has_node(change.name, node, pool_label)
+        if is_held and change.platform.made(node):
+            return True
+        is_namesake = is_held or pool_of(node, pool_label) == change.name
+        return is_namesake and not any(each.made(node) for each in PROVIDERS)
+
+    return list(filter(is_member, nodes))
 
 
 def is_same_pool(change: PoolChange, pool: DefinedPool) -> bool:

@@ -15,6 +15,7 @@ from clusters.kube.observation import DaemonSet
 from clusters.kube.wire import Json
 from clusters.pools.definitions import pool_from_object
 from clusters.pools.providers import PROVIDERS
+from clusters.previews.opaque import as_opaque
 from clusters.previews.proposal import (
     DAEMONSET,
     NAMESPACE,
@@ -34,16 +35,6 @@ _VERSIONS = {
     RUNTIME_CLASS: "node.k8s.io/v1",
 }
 _POOL_PROVIDERS = {kind: provider.key for provider in PROVIDERS for kind in provider.kinds}
-_RENDERED_LATER = "The cluster renders it, so its DaemonSets cannot be seen. Preview what `{}` prints."
-# By API group and kind: objects that make agents or nodes, in ways that the object does not show.
-_OPAQUE = {
-    ("helm.toolkit.fluxcd.io", "HelmRelease"): _RENDERED_LATER.format("helm template"),
-    ("helm.cattle.io", "HelmChart"): _RENDERED_LATER.format("helm template"),
-    ("kustomize.toolkit.fluxcd.io", "Kustomization"): _RENDERED_LATER.format("flux build kustomization"),
-    ("argoproj.io", "Application"): _RENDERED_LATER.format("argocd app manifests"),
-    ("argoproj.io", "ApplicationSet"): _RENDERED_LATER.format("argocd app manifests"),
-    ("karpenter.sh", "Provisioner"): "Only the NodePools of karpenter.sh/v1 are understood.",
-}
 # Helm makes these only for `helm test`, or as a release is removed or rolled back.
 _UNAPPLIED_HOOKS = {"test", "test-success", "pre-delete", "post-delete", "pre-rollback", "post-rollback"}
 _DELETION_FORM = "Write NAMESPACE/NAME for a DaemonSet, or KIND/NAME as in NodePool/general."
@@ -51,9 +42,13 @@ _DELETION_FORM = "Write NAMESPACE/NAME for a DaemonSet, or KIND/NAME as in NodeP
 _Wire = TypeVar("_Wire", bound=wire.Wire)
 
 
-def is_relevant(document: Json) -> bool:
+def is_read(document: Json) -> bool:
     kind = str(document.get("kind"))
-    return kind in _VERSIONS or kind in _POOL_PROVIDERS or (_group(document), kind) in _OPAQUE
+    return kind in _VERSIONS or kind in _POOL_PROVIDERS
+
+
+def is_relevant(document: Json) -> bool:
+    return is_read(document) or as_opaque(document) is not None
 
 
 def check_spelling(kind: str) -> None:
@@ -81,8 +76,8 @@ def read_object(document: Json, namespace: str = "", is_deleted: bool = False) -
         return None
     kind, space, name = identity(document, namespace)
     what = describe(kind, space, name)
-    if why := _OPAQUE.get((_group(document), kind)):
-        return Skipped(what, why)
+    if not is_read(document):
+        return as_opaque(document, what)
     if not name:
         raise InputError(f"A {kind} has no name.")
     is_deleted = is_deleted or document.get("$patch") == "delete"
@@ -177,10 +172,6 @@ def _pool(document: Json, what: str, name: str, is_deleted: bool) -> Change | Sk
 def _is_unapplied_hook(document: Json) -> bool:
     hooks = _mapping(_mapping(document.get("metadata")).get("annotations")).get("helm.sh/hook")
     return isinstance(hooks, str) and {hook.strip() for hook in hooks.split(",")} <= _UNAPPLIED_HOOKS
-
-
-def _group(document: Json) -> str:
-    return str(document.get("apiVersion")).rpartition("/")[0]
 
 
 def _mapping(value: Any) -> Json:

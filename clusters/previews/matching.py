@@ -8,18 +8,17 @@ from functools import cached_property
 
 from clusters.analysis.wording import listing
 from clusters.kube.observation import Node, Observation
+from clusters.pools.providers import PROVIDERS
+from clusters.pools.providers.plans import ContextForm
 from clusters.previews.applying import objects_of
 from clusters.previews.applying_pools import members_of
 from clusters.previews.plan_resources import server_of
 from clusters.previews.proposal import Change, ObjectChange, PoolChange, Skipped, Whereabouts
 from clusters.previews.targets import Scope, Target
 
-# How tools name a context, or a cloud its resource, after the cluster: an ARN or a path, and then others.
-_CLOUD_NAMES = re.compile(r".*/([^/]+)|gke_.+_([^_]+)|(?:.*@)?([^.@]+)\.[a-z0-9-]+\.eksctl\.io")
+# A cloud's ID for a cluster is a path that ends in its name. Tools have other ways to name a context.
+_FORMS = (ContextForm(r".*/([^/]+)"), *(form for each in PROVIDERS for form in each.plan_rules.context_forms))
 _LOOSE_NAMES = re.compile(r"(?:.*@)?(.+?)(?:-admin)?")
-_NAMING_MARKS = ("alpha.eksctl.io/cluster-name", "cluster.x-k8s.io/cluster-name")
-# Its value is MC_{resource group}_{cluster}_{location}.
-_NODE_GROUP_LABEL = "kubernetes.azure.com/cluster"
 _CHOOSE = "Choose one with --cluster."
 
 
@@ -55,18 +54,21 @@ class _Candidate:
         )
 
     @cached_property
-    def cloud_names(self) -> dict[str, str]:
-        """The name that its cloud gives it, by the text that says so."""
-        texts = (text.lower() for text in (self.name, *self.target.aliases))
-        return {text: "".join(found.groups("")) for text in texts if (found := _CLOUD_NAMES.fullmatch(text))}
+    def cloud_names(self) -> list[tuple[str, str, ContextForm]]:
+        """The name that its cloud gives it, each time with the text that says so and that text's form."""
+        texts = [text.lower() for text in (self.name, *self.target.aliases)]
+        return [
+            (found[1], text, form)
+            for text in texts
+            for form in _FORMS
+            if (found := re.fullmatch(form.pattern, text))
+        ]
 
     @cached_property
     def _other_names(self) -> set[str]:
         texts = [text.lower() for text in (self.name, *self.target.aliases)]
         names = {*texts, *(found[1] for text in texts if (found := _LOOSE_NAMES.fullmatch(text)))}
-        for node in self._contents[0]:
-            names.update((node.labels | node.annotations).get(key, "").lower() for key in _NAMING_MARKS)
-            names.update(node.labels.get(_NODE_GROUP_LABEL, "").lower().split("_")[-2:-1])
+        names.update(each.cluster_named_by(node).lower() for node in self._contents[0] for each in PROVIDERS)
         return names - {""}
 
     def is_named(self, where: Whereabouts) -> bool:
@@ -75,8 +77,8 @@ class _Candidate:
         if where.server and where.server == server_of(self.target.server):
             return True
         wanted = where.cluster.lower()
-        if texts := [text for text, name in self.cloud_names.items() if name == wanted]:
-            return any(_agrees(text, where.qualifiers) for text in texts)
+        if texts := [(text, form) for name, text, form in self.cloud_names if name == wanted]:
+            return any(_agrees(text, form, where.qualifiers) for text, form in texts)
         return wanted in self._other_names
 
     def has(self, change: Change) -> bool:
@@ -92,10 +94,9 @@ class _Candidate:
         return is_defined or self.has(change) or any(map(change.platform.made, self._contents[0]))
 
 
-def _agrees(text: str, qualifiers: Sequence[str]) -> bool:
+def _agrees(text: str, form: ContextForm, qualifiers: Sequence[str]) -> bool:
     parts = set(re.split(r"[/:@]", text)) | set(re.split(r"[_.]", text))
-    # eksctl's names hold a region, but no account.
-    check = any if text.endswith(".eksctl.io") else all
+    check = all if form.is_complete else any
     return not qualifiers or check(qualifier.lower() in parts for qualifier in qualifiers)
 
 
@@ -144,7 +145,7 @@ class _Matcher:
             why = f"It is for {listing(others)}, which was not chosen."
             self.matches.elsewhere.append(Skipped(change.what, why))
             return
-        found = ([each for each in named if each.has(change)] or named) or self._guesses(change, where)
+        found = _likeliest(named, change) or self._guesses(change, where)
         if len(found) != 1:
             self.matches.skipped.append(Skipped(change.what, _why_unmatched(change, where, found)))
             return
@@ -183,6 +184,14 @@ class _Matcher:
                 for other in self.matches.changes.get(each.name, ())
             )
         ]
+
+
+def _likeliest(namesakes: list[_Candidate], change: Change) -> list[_Candidate]:
+    """Clusters in two clouds may share a name."""
+    holders = [each for each in namesakes if each.has(change)]
+    if not holders and isinstance(change, PoolChange):
+        holders = [each for each in namesakes if each.runs(change)]
+    return holders or namesakes
 
 
 def _where(change: Change) -> Whereabouts | None:

@@ -10,7 +10,7 @@ from clusters.errors import InputError
 from clusters.kube.files import UnreadableError, Upload, read_documents
 from clusters.kube.wire import Json
 from clusters.previews import plan_blocks
-from clusters.previews.manifests import identity, is_relevant, read_object
+from clusters.previews.manifests import identity, is_read, is_relevant, read_object
 from clusters.previews.plan_resources import Path, Resource
 from clusters.previews.proposal import Change, ObjectChange, PoolChange, Skipped
 
@@ -54,7 +54,7 @@ def read_objects(resource: Resource) -> Iterator[Change | Skipped]:
         if _REDACTED in repr(item):
             yield Skipped(what, "The Helm provider has hidden a value that the preview needs.")
         elif isinstance(item, Skipped):
-            yield Skipped(what, item.why)
+            yield replace(item, what=what)
         else:
             yield _in_plan(replace(item, what=what), resource, old, new)
 
@@ -89,7 +89,7 @@ def _unknown(resource: Resource) -> list[Path]:
         # An unknown manifest is told as one that is absent.
         return resource.unknown(["namespace"])
     manifest = resource.after.get("manifest")
-    if resource_type == _MANIFEST and manifest and "kind" in manifest and not is_relevant(manifest):
+    if resource_type == _MANIFEST and manifest and "kind" in manifest and not is_read(manifest):
         return []
     return [path for path in unknown if _HARMLESS.isdisjoint(path)]
 

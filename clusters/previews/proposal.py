@@ -25,6 +25,10 @@ class Skipped(Value, frozen=True):
     why: str
 
 
+class Unread(Skipped, frozen=True):
+    """A template that pools refer to. One comes with most pools, so beside a change it is only noted."""
+
+
 class Whereabouts(Value, frozen=True):
     """What a plan says of a resource's cluster. Any of it may be unknown."""
 
@@ -102,6 +106,7 @@ Change = ObjectChange | PoolChange
 class Proposal(Value, frozen=True):
     changes: Annotated[tuple[Change, ...], msgspec.Meta(max_length=CHANGES_LIMIT)] = ()
     skipped: tuple[Skipped, ...] = ()
+    unread: tuple[Unread, ...] = ()
     # How many objects and resources have no bearing on agents.
     ignored: int = 0
     # For the digests that stand in for a plan's sensitive values.

@@ -11,7 +11,7 @@ from clusters.kube.bounds import as_name
 from clusters.kube.files import MEGABYTE, UnreadableError, Upload, read_documents
 from clusters.previews.manifests import check_spelling, read_deletion, read_object
 from clusters.previews.plans import is_plan, read_plan
-from clusters.previews.proposal import CHANGES_LIMIT, Change, Proposal, Skipped
+from clusters.previews.proposal import CHANGES_LIMIT, Change, Proposal, Skipped, Unread
 
 # Of all the files together.
 COMMAND_LIMIT = 100 * MEGABYTE
@@ -25,6 +25,7 @@ _PLAN_TEXT = re.compile(
     rf"|No changes\.|Plan:{_ANSI} \d+ to )",
     re.MULTILINE,
 )
+_HELM_REPORT = re.compile(r"^NAME: .*\nLAST DEPLOYED: ", re.MULTILINE)
 _CONFIGURATION = re.compile(r'^(resource|module|provider|variable) "[\w-]+".*\{\s*$', re.MULTILINE)
 _ACTION = re.compile(r"\{\{-?\s*(\.[A-Z]|\$|if |range |with |include |template |end\b|toYaml |/\*)")
 _VARIABLE = re.compile(r"\$\{\w+[^}]*\}|\{\{.*\}\}")
@@ -53,7 +54,9 @@ def read_proposal(
         raise InputError(
             f"The files change more than the limit of {CHANGES_LIMIT:,} agents, classes and pools."
         )
-    return Proposal(changes, skipped, items.count(None), salt)
+    unread = tuple(each for each in skipped if isinstance(each, Unread))
+    skipped = tuple(each for each in skipped if not isinstance(each, Unread))
+    return Proposal(changes, skipped, unread, items.count(None), salt)
 
 
 def read_within(upload: Upload, limit: int, used: int = 0) -> bytes:
@@ -100,11 +103,18 @@ def _read_document(document: Any, namespace: str, salt: str) -> Iterator[Item]:
 
 
 def _require_object(document: dict[str, Any]) -> None:
-    if str(document.get("apiVersion")).startswith("kustomize.config.k8s.io/"):
+    # A kustomization may leave out its kind. A chart's values may have `resources` too, but not as a list.
+    lists_files = "kind" not in document and isinstance(
+        document.get("resources", document.get("bases")), list
+    )
+    is_terraforms = "terraform_version" in document
+    if str(document.get("apiVersion")).startswith("kustomize.config.k8s.io/") or (
+        lists_files and not is_terraforms
+    ):
         raise UnreadableError("is a kustomization, not its output. Run: kustomize build FOLDER")
     if "@level" in document:
         raise UnreadableError(f"is the log that `terraform plan -json` prints, not the plan. Run: {_SHOW}")
-    if "terraform_version" in document or "format_version" in document:
+    if is_terraforms or "format_version" in document:
         raise UnreadableError(f"is Terraform's state, not a plan. Run: {_SHOW}")
     if not (isinstance(document.get("kind"), str) and "apiVersion" in document):
         raise UnreadableError(
@@ -135,6 +145,8 @@ def _mistaken_for(data: bytes) -> str:
         return "is empty. If another command was to fill it, that command has failed"
     if text.lstrip().startswith("```"):
         return "starts with a Markdown fence. Leave out the lines of backticks"
+    if _HELM_REPORT.search(text):
+        return f"is what `helm install --dry-run` prints, with its notes. Run: {_RENDER}"
     if _PLAN_TEXT.search(text):
         return f"is the text of `terraform plan`, which leaves out too much. Run: {_SHOW}"
     if _CONFIGURATION.search(text):

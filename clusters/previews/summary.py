@@ -78,9 +78,7 @@ def verdict_of(answer: Json) -> Verdict:
         if skipped:
             return Verdict(f"Not known: {unjudged}.", "warn")
         if not judged:
-            return Verdict(
-                "The files change no DaemonSet or pool, nor anything that they depend on.", "quiet"
-            )
+            return Verdict("The files change no DaemonSet, pool, namespace or class.", "quiet")
         warnings = sum(len(cluster["warnings"]) for cluster in judged)
         but = f", but there {agree(warnings, 'is', 'are')} {count(warnings, 'warning')}" if warnings else ""
         text = f"No agent stops, is stranded or lacks room in {_clusters(judged, judged)}{but}."
@@ -91,7 +89,9 @@ def verdict_of(answer: Json) -> Verdict:
         sentences.append(f"In {_clusters(felt, judged)}, {listing([text for text, _ in clauses], 4)}.")
     if findings:
         worst = min((Severity(each["severity"]) for each in findings), key=_SEVERITIES.index)
-        sentences.append(f"It would open {count(len(findings), 'finding')} (worst: {worst.value}).")
+        opening = [cluster for cluster in judged if cluster["findings"]]
+        lead = "It" if clauses else f"In {_clusters(opening, judged)}, it"
+        sentences.append(f"{lead} would open {count(len(findings), 'finding')} (worst: {worst.value}).")
         tones.append({Severity.CRITICAL: "bad", Severity.WARNING: "warn"}.get(worst, "ok"))
     if skipped:
         sentences.append(f"{unjudged}.")
@@ -216,7 +216,7 @@ def _group(clusters: Sequence[Json]) -> Group:
     said = [finding["message"] for finding in first["findings"]]
     return Group(
         [cluster["name"] for cluster in clusters],
-        [_agent(subject, effects) for subject, effects in by_subject.items()],
+        [agent for subject, effects in by_subject.items() if (agent := _agent(subject, effects)).lines],
         first["findings"],
         [text for text in first["warnings"] if not any(text.endswith(message) for message in said)],
         cost_rows(first["costs"]),
@@ -233,7 +233,9 @@ def _agent(subject: str, effects: Sequence[tuple[str, Json]]) -> Agent:
                 nodes[0][1] if len(nodes) == 1 else [f"{len(names):,} in {name}" for name, names in nodes]
             )
             lines.append(Line(title, tone, f"on {count(total, 'node')}: {listing(places, _NODES_SHOWN)}"))
-    return Agent(subject, [*lines, *_new_node_lines([effect for _, effect in effects])], effects[0][1]["why"])
+    lines += _new_node_lines([effect for _, effect in effects])
+    # It is the reason for a loss, and would puzzle beside nothing but gains.
+    return Agent(subject, lines, effects[0][1]["why"] if any(line.tone != "ok" for line in lines) else "")
 
 
 def cost_rows(costs: Iterable[Json]) -> list[CostRow]:

@@ -8,10 +8,14 @@ from django.db.models import Count
 
 from clusters.analysis.costs import Cost, agent_costs
 from clusters.analysis.drift import SOFTWARE_FIELDS, Drift
+from clusters.analysis.policy import Policy
+from clusters.analysis.preview import Effect
 from clusters.analysis.vocabulary import State
 from clusters.changes.inventory import Pool, PoolSummary
 from clusters.kube.observation import Observation
 from clusters.models import Cluster, DaemonSet, PoolLink
+from clusters.pools.consequences import preview_edit
+from clusters.pools.edits import plan_pool_edit
 from clusters.pools.marks import uneven_taints
 from clusters.pools.providers import LINKINGS
 from clusters.pools.providers.links import Linking
@@ -98,6 +102,14 @@ def agents_on(pool: Pool) -> Agents:
     here.sort(key=lambda agent: (worst_first(agent.counts), agent.daemonset.subject))
     covering = sum(_covers(agent.counts) for agent in here)
     return Agents(here[:_AGENTS_SHOWN], len(here), covering, len(everyone) - len(here))
+
+
+def prospects_of(pool: Pool, observation: Observation | None) -> list[Effect]:
+    """For a pool with no nodes, which DaemonSets its new ones would get. Those that they lack come first."""
+    if pool.members or observation is None or not pool.resource_id:
+        return []
+    as_new = plan_pool_edit(pool.resource_id, None, pool.spec, ())
+    return list(preview_edit(as_new, observation, Policy()).effects[:_AGENTS_SHOWN])
 
 
 def spec_facts(pool: Pool) -> list[Fact]:

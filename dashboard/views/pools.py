@@ -65,6 +65,7 @@ def pool_detail(request: HttpRequest, cluster_pk: int, name: str) -> HttpRespons
         "facts": display.spec_facts(pool),
         "drift": display.drift_of(pool),
         "agents": display.agents_on(pool),
+        "prospects": display.prospects_of(pool, observation),
         "costs": display.costs_of(pool, observation),
         "spreads": [each for each in spreads(nodes) if each.attribute in display.VERSION_ATTRIBUTES],
         "changes": change_rows(cluster.changes.filter(kind="pool", subject=pool.name))[:_CHANGES_SHOWN],

@@ -2,14 +2,17 @@
 
 from collections import Counter
 
+from tests.benchmarks.month import emptied, use_data_folder
 from tests.controlplane.kubelets import Kubelets
 from tests.controlplane.plane import ControlPlane
-from tests.preview.scheduler_trials import Trials
 
 SEEDS, NODES, TRIALS = 7, 25, 12
 
 
 def main(options):
+    use_data_folder(emptied(options.folder / "fit"))
+    from tests.preview.scheduler_trials import Trials
+
     outcomes, wrong = Counter(), []
     with ControlPlane() as plane:
         kube = Kubelets(plane)

@@ -183,6 +183,16 @@ def test_scaling_up_names_the_agents_that_the_new_nodes_will_lack():
     )
 
 
+@pytest.mark.parametrize(("bound", "is_told"), [(9, True), (4, False)])
+def test_so_does_raising_an_autoscalers_bound(bound, is_told):
+    lacking = "The new nodes of {} will lack agents/logs."
+    group = replace(tainted(WEB), min_count=1, max_count=5)
+    preview = previewed(EKS, group, replace(group, max_count=bound))
+    assert (lacking.format("web") in preview.cautions) == is_told
+    before, after = (node_pool(taints=[TAINT], limits={"cpu": str(cpu)}) for cpu in (5, bound))
+    assert (lacking.format("default") in of_objects(before, after).cautions) == is_told
+
+
 @pytest.mark.parametrize("before", [None, replace(WEB, count=0)], ids=["new", "scaled"])
 def test_no_new_node_is_promised_an_agent_that_pod_security_refuses(before):
     audit = build.daemonset("audit", breaches=(Breach("baseline", "hostPID"),))

@@ -15,6 +15,7 @@ from clusters.kube.pool_objects import pool_object, with_pool_objects
 from clusters.models import Change, PoolLink
 from clusters.pools.providers import PROVIDERS
 from clusters.pools.providers.clients import LivePool
+from clusters.pools.scripts import as_yaml
 from clusters.pools.spec import PoolSpec
 from clusters.recording.recorder import record
 from clusters.secrets import unseal
@@ -106,3 +107,14 @@ def test_each_provider_has_a_key_of_its_own_and_loads_no_sdk_until_it_is_used():
     ).stdout.split()
     assert "clusters.pools.providers.eks.provider" in loaded
     assert not {"botocore", "google.auth", "azure.core"}.intersection(loaded)
+
+
+def test_an_empty_pools_page_says_which_agents_it_would_get(cluster, viewer_client):
+    record(cluster, holding(node_pool("open"), node_pool("closed", taints=["team=web:NoSchedule"])))
+    assert "Get it" in viewer_client.get(f"/clusters/{cluster.pk}/pools/open/").text
+    closed = viewer_client.get(f"/clusters/{cluster.pk}/pools/closed/").text
+    assert ("Do not get it" in closed, "It does not tolerate team=web:NoSchedule." in closed) == (True, True)
+
+
+def test_an_exported_patch_quotes_what_kubectl_would_not_read_as_text():
+    assert as_yaml(["y", "N", "1e3", "089", "web", 3]) == "- 'y'\n- 'N'\n- '1e3'\n- '089'\n- web\n- 3\n"

@@ -9,6 +9,7 @@ from clusters.kube.observation import Namespace
 from clusters.kube.pool_objects import pool_object
 from clusters.previews.summary import failure_of
 from tests import builders as build
+from tests.pools.objects import machines, owned_by
 from tests.preview.checking import (
     EVERY_TAINT,
     as_yaml,
@@ -225,3 +226,81 @@ def test_what_a_cluster_renders_is_not_a_pass():
     document = check(PROD, release)
     assert document["verdict"] == "Not known: 1 thing could not be judged."
     assert failure_of(document, Severity.CRITICAL)
+
+
+def other(kind, api_version="example.com/v1", **spec):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": "x"}, "spec": spec}
+
+
+@pytest.mark.parametrize(
+    ("document", "is_skipped"),
+    [
+        (other("OpenTelemetryCollector", mode="daemonset"), True),
+        (other("OpenTelemetryCollector", mode="deployment"), False),
+        (other("Beat", daemonSet={}), True),
+        (other("DatadogAgent", "datadoghq.com/v2alpha1"), True),
+        (other("InstanceGroup"), True),
+        (other("ContainerNodePool"), True),
+        (other("Cluster", topology={"workers": {}}), True),
+        (other("Cluster", instances=3), False),
+        (other("IPAddressPool"), False),
+    ],
+)
+def test_another_way_to_make_agents_or_nodes_is_not_a_pass(document, is_skipped):
+    assert bool(check(PROD, as_yaml(LOGS, document))["skipped"]) == is_skipped
+
+
+def test_a_node_class_is_noted_beside_its_pool_and_is_no_pass_alone():
+    node_class = other("EC2NodeClass")
+    both = check(PROD, as_yaml(node_pool(), node_class))
+    assert (both["skipped"], both["notes"][0][:30]) == ([], "EC2NodeClass x: It is not read")
+    assert "EC2NodeClass x" in skipped(check(PROD, node_class))
+
+
+@pytest.mark.parametrize(("name", "is_skipped"), [("old", False), ("new", True)])
+def test_a_new_bootstrap_template_is_not_a_pass(name, is_skipped):
+    old, new = machines(), machines(replicas=3)
+    for each, template in ((old, "old"), (new, name)):
+        each["spec"]["template"]["spec"]["bootstrap"] = {"configRef": {"kind": "Kubeadm", "name": template}}
+    nodes = [node("a", "", annotations=owned_by("workers-x7k2p"))]
+    document = check(cluster(nodes, [LOGS], pool_objects=(pool_object(old),)), new)
+    assert ("new bootstrap template" in skipped(document)) == is_skipped
+
+
+def test_an_agent_that_would_run_nowhere_is_warned_of_once():
+    nowhere = manifest("sensor", nodeSelector={"team": "web"})
+    assert "agents/sensor would run on none of the present nodes" in warnings(check(PROD, nowhere))
+    bumped = manifest("sensor", image="sensor:2", nodeSelector={"team": "web"})
+    assert warnings(check(cluster(NODES, [nowhere], on={"sensor": []}), bumped)) == ""
+
+
+def test_a_class_that_was_not_read_is_not_assumed():
+    blind = replace(PROD, priority_classes=None, missing=("runtimeclasses",))
+    assert "RuntimeClass kata was not read" in skipped(check(blind, logs(runtimeClassName="kata")))
+    assert "If there is none named high" in warnings(check(blind, logs(priorityClassName="high")))
+    assert warnings(check(blind, logs(priorityClassName="system-node-critical"))) == ""
+
+
+def test_a_new_pod_beside_those_that_stay_is_no_stalled_rollout():
+    """With neither revisions nor a template generation, only the pods' hashes say which are current."""
+    made = {"karpenter.sh/nodepool": "spot", "kubernetes.io/arch": "amd64"}
+    amd64 = manifest(nodeSelector={"kubernetes.io/arch": "amd64"})
+    nodes = [node("spot-1", "", labels=made), node("other", labels={"kubernetes.io/arch": "amd64"})]
+    seen = cluster(nodes, [amd64], pool_objects=(pool_object(node_pool(architectures=["amd64", "arm64"])),))
+    bare = replace(seen, revisions=(), daemonsets=(replace(seen.daemonsets[0], template_generation=""),))
+    document = check(bare, node_pool([{"key": "a", "effect": "PreferNoSchedule"}], ["amd64", "arm64"]))
+    assert ("This replaces 1 node" in warnings(document), findings(document)) == (True, set())
+
+
+def test_a_taken_port_is_not_mended_by_lower_requests():
+    ports = [{"containerPort": 80, "hostPort": 9100}]
+    first, second = (
+        logs(name=name, containers=[{"name": "a", "image": "a:1", "ports": ports}]) for name in "ab"
+    )
+    [finding] = check(cluster(NODES, [first]), second)["clusters"][0]["findings"]
+    assert finding["fix"].startswith("Give it another hostPort")
+
+
+def test_two_versions_of_one_object_are_pointed_out():
+    assert "agents/logs is given more than once" in warnings(check(PROD, manifest(), LOGS))
+    assert warnings(check(PROD, LOGS, LOGS)) == ""

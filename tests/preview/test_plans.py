@@ -208,3 +208,18 @@ def test_an_object_is_matched_by_its_providers_host():
     ]
     assert effects(answer(change, Scope(targets)), "on-6449")["ds"]["starts"] == ["n1"]
     assert "ambiguous" in skipped(answer(change, Scope(targets[1:])))
+
+
+def test_a_pool_is_not_taken_for_its_namesake_in_another_cloud():
+    fleet = {
+        name: with_pool(label, "edit") for name, label in (("aws", EKS), ("google", GKE), ("azure", AKS))
+    }
+    edit = plan("aks-update", 'azurerm_kubernetes_cluster_node_pool.p["edit"]')
+    assert [each["name"] for each in check(fleet, edit)["clusters"] if each["changes"]] == ["azure"]
+    assert "matches no cluster" in skipped(check({"aws": fleet["aws"]}, edit))
+
+
+def test_a_new_pool_goes_to_the_namesake_in_its_own_cloud():
+    fleet = {"c": with_pool(GKE, "old"), "c-admin": with_pool(EKS, "old")}
+    document = check(fleet, plan("eks-create", EKS_EDIT))
+    assert [each["name"] for each in document["clusters"] if each["changes"]] == ["c-admin"]

@@ -39,6 +39,8 @@ def test_a_file_reads_the_same_however_it_was_saved(content):
     ("content", "advice"),
     [
         (b"PK\x03\x04\x14\x00\x08\x00\xff\xfe", "terraform show -json"),
+        (b"namespace: agents\nresources: [../base]\n", "kustomize build"),
+        (b"NAME: logs\nLAST DEPLOYED: Tue\nMANIFEST:\n" + SOURCE + b"NOTES:\nIt: is: in\n", "--dry-run"),
         (
             b"OpenTofu will perform the following actions:\n\n  # a.b will be created\n",
             "terraform show -json",

@@ -10,6 +10,7 @@ from clusters.analysis.forecast.hazards import (
     pod_cautions,
     rollout_cautions,
     stall_of,
+    template_cautions,
 )
 from clusters.analysis.forecast.moves import Fate, Mover
 from clusters.analysis.forecast.projects import within_projects
@@ -60,6 +61,7 @@ def _worst_first(effect: Effect) -> tuple[bool, ...]:
 def _cautions(mover: Mover, fates: Sequence[Fate], names_subjects: bool) -> Iterator[str]:
     for fate in fates:
         yield from pod_cautions(fate)
+        yield from template_cautions(fate, mover)
         if stall := stall_of(fate, mover):
             yield f"{fate.daemonset.subject}: {stall.summary}" if names_subjects else stall.summary
         if not names_subjects:

@@ -7,9 +7,9 @@ from clusters.analysis.forecast.moves import Fate, Mover
 from clusters.analysis.forecast.room import surges
 from clusters.analysis.forecast.shapes import NewNodes, Risk
 from clusters.analysis.nodes import is_control_plane
-from clusters.analysis.placement import desired_on
+from clusters.analysis.placement import desired_on, place
 from clusters.analysis.policy import Policy, RequiredAgent
-from clusters.analysis.preview import Share, is_worse, unserved
+from clusters.analysis.preview import Share, is_worse, unserved, why_not
 from clusters.analysis.required import required_nodes
 from clusters.analysis.stalls import Stall, budget_of, foresee_stall
 from clusters.analysis.wording import count, listing
@@ -135,6 +135,24 @@ def pod_cautions(fate: Fate) -> Iterator[str]:
         yield f"{effect.subject} gets in by preempting on {nodes}. {effect.pushes_out}"
 
 
+def template_cautions(fate: Fate, mover: Mover) -> Iterator[str]:
+    """Mistakes in a new template that open no finding."""
+    new, old = fate.daemonset, fate.old
+    if not fate.has_new_template:
+        return
+    was_placed = old is None or desired_on(old.scheduling, mover.before.nodes)
+    nodes = list(mover.nodes.values())
+    if nodes and was_placed and not desired_on(new.scheduling, nodes):
+        why = why_not(place(new.scheduling, nodes[0]))
+        yield f"{new.subject} would run on none of the present nodes. On {nodes[0].name}, for one: {why}"
+    is_newly_named = old is None or old.priority_class != new.priority_class
+    if is_newly_named and not mover.admission.priority(new).is_known:
+        yield (
+            f"{new.subject}: PriorityClasses were not read. If there is none named {new.priority_class}, "
+            "its pods will be refused."
+        )
+
+
 def rollout_cautions(fate: Fate) -> Iterator[str]:
     if not fate.has_new_template or fate.old is None:
         return
@@ -142,7 +160,8 @@ def rollout_cautions(fate: Fate) -> Iterator[str]:
         yield "This changes the pod template, but under OnDelete no pod restarts until someone deletes it."
         return
     staying = count(len(fate.replacing), "node")
-    yield f"This changes the pod template, so a rollout restarts the DaemonSet's pods on {staying}."
+    if fate.replacing or not fate.removed:
+        yield f"This changes the pod template, so a rollout restarts the DaemonSet's pods on {staying}."
     if fate.effect.rolled_off:
         nodes = count(len(fate.effect.rolled_off), "node")
         yield f"The rollout deletes the pods on {nodes} with an untolerated taint, and makes no others."

@@ -121,12 +121,15 @@ class Scheduler:
 
     def _describe(self, victims: Sequence[Resident]) -> str:
         pods = count(sum(victim.claim.pods for victim in victims), "pod")
-        cpu = format_amount(CPU, sum(victim.claim.cpu for victim in victims))
-        memory = format_amount(MEMORY, sum(victim.claim.memory for victim in victims))
-        highest = max(victim.claim.priority for victim in victims)
-        text = (
-            f"It pushes out about {pods} of priority {highest:,} or less ({cpu} of cpu, {memory} of memory)."
+        totals = {
+            CPU: sum(victim.claim.cpu for victim in victims),
+            MEMORY: sum(victim.claim.memory for victim in victims),
+        }
+        freed = ", ".join(
+            f"{format_amount(name, total)} of {name}" for name, total in totals.items() if total
         )
+        highest = max(victim.claim.priority for victim in victims)
+        text = f"It pushes out about {pods} of priority {highest:,} or less ({freed or 'with no requests'})."
         owners = Counter(victim.owner_uid for victim in victims if victim.owner_uid in self._fates)
         if owners:
             text += f" Among them: {listing([self._fates[uid].daemonset.subject for uid in owners])}."
@@ -141,6 +144,13 @@ class Scheduler:
                 yield (
                     f"Whether {fate.daemonset.subject} can preempt is not known: PriorityClass "
                     f"{fate.daemonset.priority_class} was not read. Let Everynode list priorityclasses."
+                )
+            runtime_class = fate.daemonset.runtime_class
+            is_newly_named = fate.old is None or fate.old.runtime_class != runtime_class
+            if is_newly_named and fate.fresh and not self._mover.admission.knows_runtime_class(runtime_class):
+                yield (
+                    f"Where {fate.daemonset.subject} can start is not known: RuntimeClass {runtime_class} "
+                    "was not read. Let Everynode list runtimeclasses, or give the class with the files."
                 )
 
 

@@ -20,7 +20,7 @@ def scale(mover: Mover, fates: Sequence[Fate], policy: Policy) -> list[str]:
             cautions += _left_to_chance(fates, pool)
         if pool.growth < 0:
             _shrink(mover, fates, pool)
-        elif pool.growth > 0:
+        elif pool.growth > 0 or pool.may_grow:
             cautions += _grow(mover, [fate for fate in fates if not fate.is_deleted], pool, policy)
     return cautions
 
@@ -53,7 +53,7 @@ def _grow(mover: Mover, fates: Sequence[Fate], pool: NewNodes, policy: Policy) -
             fate.effect = replace(fate.effect, misses_added_nodes=True)
         elif is_wanted:
             fate.effect = replace(fate.effect, scaled_onto=fate.effect.scaled_onto + pool.growth)
-    added = f"The {count(pool.growth, 'new node')} of {pool.pool}"
+    added = f"The {count(pool.growth, 'new node') if pool.growth else 'new nodes'} of {pool.pool}"
     if lacking:
         yield f"{added} will lack {listing(lacking, len(lacking))}."
     daemonsets = [fate.daemonset for fate in fates]

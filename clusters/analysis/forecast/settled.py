@@ -9,7 +9,7 @@ from clusters.analysis.fleet.risk import pair_warnings
 from clusters.analysis.forecast.hazards import LostCoverage, name_pools, stall_of, trouble_of
 from clusters.analysis.forecast.moves import Fate, Mover
 from clusters.analysis.forecast.room import surges
-from clusters.analysis.index import LONG_AGO
+from clusters.analysis.index import LONG_AGO, latest
 from clusters.analysis.placement import place
 from clusters.analysis.policy import Policy
 from clusters.analysis.taints import is_reservation
@@ -19,6 +19,8 @@ from clusters.analysis.wording import count, listing
 from clusters.kube.observation import DaemonSet, Node, Observation, Pod, Taint
 
 _MAKE_ROOM = "Lower its requests, give it a PriorityClass that can preempt, or make room on those nodes."
+_FREE_PORT = "Give it another hostPort, or keep one of the two pods off those nodes."
+_WIDEN = "Keep it to the nodes that this selector allows, or change the selector."
 _ADMIT = "Change the template, or what its namespace and the cluster admit, before this is applied."
 _SEVERITIES = list(Severity)
 
@@ -51,15 +53,25 @@ def settled_pods(mover: Mover, fates: Sequence[Fate]) -> list[Pod]:
     return [*kept, *made]
 
 
+def _current_hash(daemonset: DaemonSet, before: Observation) -> str:
+    """Fresh pods must not look outdated beside those that stay, or a stall would be foreseen."""
+    if revisions := [each for each in before.revisions if each.owner_uid == daemonset.uid]:
+        return max(revisions, key=lambda each: each.number).hash
+    if daemonset.template_generation:
+        return ""
+    pods = (pod for pod in before.pods if pod.owner_uid == daemonset.uid)
+    newest = max(pods, key=lambda pod: (latest(pod.created_at), pod.name), default=None)
+    return newest.revision_hash if newest else ""
+
+
 def _fresh_pod(daemonset: DaemonSet, mover: Mover) -> Pod:
-    hashes = [each.hash for each in mover.before.revisions if each.owner_uid == daemonset.uid]
     return Pod(
         uid=daemonset.uid,
         name=f"{daemonset.name}-new",
         owner_uid=daemonset.uid,
         node_name="",
         created_at=LONG_AGO,
-        revision_hash=hashes[-1] if hashes else "",
+        revision_hash=_current_hash(daemonset, mover.before),
         template_generation=daemonset.template_generation,
         ready=True,
         ready_changed_at=LONG_AGO,
@@ -133,7 +145,7 @@ def _foreseen(fate: Fate, mover: Mover, is_required: bool) -> Iterator[Finding]:
     """What shows only on the way to the settled cluster, or after it."""
     effect = fate.effect
     severity = Severity.CRITICAL if is_required else Severity.WARNING
-    fix = _ADMIT if effect.refused else _MAKE_ROOM
+    fix = _ADMIT if effect.refused else _way_in(effect.why_no_room)
 
     def finding(code: Code, severity: Severity, message: str, fix: str, nodes: Iterable[str]) -> Finding:
         return Finding(
@@ -153,6 +165,12 @@ def _foreseen(fate: Fate, mover: Mover, is_required: bool) -> Iterator[Finding]:
         message = f"Under OnDelete, {count(len(fate.deferred), 'old pod')} will wait to be deleted."
         fix = "Delete the old pods one at a time when it is safe."
         yield finding(Code.AWAITING_RESTART, Severity.INFO, message, fix, fate.deferred)
+
+
+def _way_in(obstacle: str) -> str:
+    if "hostPort" in obstacle:
+        return _FREE_PORT
+    return _WIDEN if "node selector" in obstacle else _MAKE_ROOM
 
 
 def _on_new_nodes(fates: Sequence[Fate], lost: Sequence[LostCoverage], mover: Mover) -> Iterator[Finding]:

@@ -31,6 +31,8 @@ class NewNodes(Value, frozen=True):
     is_inherited: bool = True
     # Whether some of `members` give way to such nodes.
     replaces_members: bool = False
+    # Whether its upper bound is raised, so that an autoscaler may add nodes later.
+    may_grow: bool = False
 
 
 class After(Value, frozen=True):

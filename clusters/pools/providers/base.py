@@ -112,6 +112,8 @@ class Provider:
     pool_label: ClassVar[str] = ""
     # The kinds of Kubernetes object that define its pools, and the Terraform resource types that do.
     kinds: ClassVar[tuple[str, ...]] = ()
+    # The endings of the kinds that its pools refer to for the rest of a node. Those objects are not read.
+    template_kinds: ClassVar[tuple[str, ...]] = ()
     terraform_types: ClassVar[tuple[str, ...]] = ()
     plan_rules: ClassVar[PlanRules] = PlanRules()
 
@@ -141,6 +143,10 @@ class Provider:
     def made(self, node: Node) -> bool:
         """Whether the node says that it comes from one of this provider's pools."""
         return self.pool_label in node.labels
+
+    def cluster_named_by(self, node: Node) -> str:
+        """The platform's name for the node's cluster, if the node says."""
+        return ""
 
     def read_terraform(self, resource_type: str, values: Json) -> list[PoolSpec]:
         """From one side of a resource's change in a plan."""
@@ -215,6 +221,14 @@ class Provider:
 
     def replacement(self, before: PoolSpec, after: PoolSpec, members: Sequence[Node]) -> Replacement | None:
         return None
+
+    def raises_bound(self, before: PoolSpec, after: PoolSpec) -> bool:
+        """Whether an autoscaler may add more nodes than it could before."""
+        return (after.max_count or 0) > (before.max_count or before.count or 0)
+
+    def unjudged(self, before: PoolSpec, after: PoolSpec) -> str:
+        """Why it cannot be told which agents its nodes will get, if that is so."""
+        return ""
 
     def cautions(self, before: PoolSpec | None, after: PoolSpec) -> Iterator[str]:
         return iter(())

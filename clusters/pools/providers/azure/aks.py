@@ -57,6 +57,10 @@ class Aks(AzureProvider):
     def made(self, node: Node) -> bool:
         return _PREFIX + "agentpool" in node.labels and KARPENTER_POOL_LABEL not in node.labels
 
+    def cluster_named_by(self, node: Node) -> str:
+        """The label's value is MC_{resource group}_{cluster}_{location}."""
+        return "".join(node.labels.get(_PREFIX + "cluster", "").split("_")[-2:-1])
+
     def blank(self, resource_id: str, others: Sequence[PoolSpec]) -> PoolSpec:
         """In a cluster on a network of its own, AKS refuses a pool that names no subnet."""
         sibling = min(others, key=lambda other: other.mode != "System", default=PoolSpec(""))

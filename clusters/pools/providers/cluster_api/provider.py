@@ -120,6 +120,7 @@ class ClusterApi(ObjectProvider):
     key = "cluster-api"
     title = "Cluster API"
     kinds = ("MachineDeployment", _MACHINE_POOL)
+    template_kinds = ("KubeadmConfigTemplate", "MachineTemplate", "MachinePool")
     linking = Linking(
         "cluster-api",
         "Cluster API",
@@ -179,6 +180,9 @@ class ClusterApi(ObjectProvider):
 
     def made(self, node: Node) -> bool:
         return CLUSTER_NAME in node.annotations
+
+    def cluster_named_by(self, node: Node) -> str:
+        return node.annotations.get(CLUSTER_NAME) or node.labels.get(CLUSTER_NAME, "")
 
     def read(self, resource_id: str, raw: Json) -> PoolSpec:
         pool = msgspec.convert(raw, _Pool, strict=False)
@@ -269,7 +273,14 @@ class ClusterApi(ObjectProvider):
         unavailable = math.floor(_share(after.own.get("max_unavailable", "0"), len(names)))
         return Replacement(names, max(1, surge + unavailable))
 
+    def unjudged(self, before: PoolSpec, after: PoolSpec) -> str:
+        if before.own.get("bootstrap") == after.own.get("bootstrap"):
+            return ""
+        return "It has a new bootstrap template, which sets its nodes' labels and taints, and is not read."
+
     def cautions(self, before: PoolSpec | None, after: PoolSpec) -> Iterator[str]:
+        if before is None and "bootstrap" in after.own:
+            yield "Its bootstrap template is not read. Labels or taints that it sets are not judged."
         edit = MarkEdit.between(before.marks if before else LabelsAndTaints(), after.marks)
         keys = [key for key in (*edit.set_labels, *edit.remove_labels) if not self.owns_label(key)]
         if unsynced := [key for key in keys if not _is_synced(key)]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from clusters.kube.wire import Json
-from clusters.pools.providers.plans import PlanRules
+from clusters.pools.providers.plans import ContextForm, PlanRules
 
 
 def _region_and_account(values: Json) -> Sequence[str | None]:
@@ -11,4 +11,8 @@ def _region_and_account(values: Json) -> Sequence[str | None]:
     return arn[3:5] or [values.get("region")]
 
 
-PLAN_RULES = PlanRules(decisive=("labels", "taint"), qualifiers=_region_and_account)
+PLAN_RULES = PlanRules(
+    decisive=("labels", "taint"),
+    qualifiers=_region_and_account,
+    context_forms=(ContextForm(r"(?:.*@)?([^.@]+)\.[a-z0-9-]+\.eksctl\.io", is_complete=False),),
+)

@@ -119,6 +119,9 @@ class Eks(Provider):
     def account_of(self, resource_id: str) -> str:
         return resource_id.rpartition(":")[0]
 
+    def cluster_named_by(self, node: Node) -> str:
+        return node.labels.get("alpha.eksctl.io/cluster-name", "")
+
     def placed(self, resource_id: str, spec: PoolSpec) -> PoolSpec:
         return replace(spec, cluster=cluster_of(resource_id), location=region_of(resource_id))
 
@@ -218,6 +221,9 @@ class Eks(Provider):
     def cautions(self, before: PoolSpec | None, after: PoolSpec) -> Iterator[str]:
         if before and (after.count or 0) < (before.count or 0):
             yield "EKS does not honour PodDisruptionBudgets when it shrinks a node group."
+        template = after.own.get("launch_template")
+        if template and template != (before.own.get("launch_template") if before else None):
+            yield "Its new launch template is not read. Labels or taints in its user data are not judged."
 
     def open(self, source: Source) -> PoolClient:
         from clusters.pools.providers.eks.client import NodeGroups

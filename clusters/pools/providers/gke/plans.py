@@ -2,7 +2,7 @@
 
 from clusters.kube.wire import Json
 from clusters.pools.providers.cloud_forms import block, read_taints
-from clusters.pools.providers.plans import PlanRules
+from clusters.pools.providers.plans import ContextForm, PlanRules
 
 # GKE adds these itself, whatever list of taints it is sent.
 _OWN_TAINTS = ("nvidia.com/gpu", "kubernetes.io/arch", "sandbox.gke.io/runtime", "node.kubernetes.io/os")
@@ -45,5 +45,6 @@ PLAN_RULES = PlanRules(
     decisive=_in_either("labels", "taint", "machine_type"),
     defaulted=_in_either("labels", "machine_type"),
     qualifiers=lambda values: (values.get("project"), values.get("location")),
+    context_forms=(ContextForm(r"gke_.+_([^_]+)"),),
     completed=_completed,
 )

@@ -13,6 +13,7 @@ from clusters.analysis.wording import agree, count, listing
 from clusters.errors import InputError
 from clusters.kube.observation import Condition, Expression, Node, Taint
 from clusters.kube.pool_names import DO_NOT_DISRUPT, KARPENTER_POOL_LABEL
+from clusters.kube.quantities import parse_amount
 from clusters.kube.wire import Json, Wire
 from clusters.pools.marks import LabelsAndTaints, slot
 from clusters.pools.providers.base import (
@@ -103,6 +104,7 @@ class Karpenter(ObjectProvider):
     key = "karpenter"
     title = "Karpenter"
     kinds = ("NodePool",)
+    template_kinds = ("NodeClass",)
     pool_label = KARPENTER_POOL_LABEL
     labels_reach = Reach.NO
     taints_reach = Reach.NO
@@ -208,6 +210,13 @@ class Karpenter(ObjectProvider):
             return None
         names = tuple(node.name for node in drifting)
         return Replacement(names, _at_a_time(after, len(members)), tuple(_remarks(after, drifting)))
+
+    def raises_bound(self, before: PoolSpec, after: PoolSpec) -> bool:
+        for name, resource in _LIMITS.items():
+            old, new = (parse_amount(resource, spec.own.get(name, "")) for spec in (before, after))
+            if old is not None and (new is None or new > old):
+                return True
+        return False
 
     def cautions(self, before: PoolSpec | None, after: PoolSpec) -> Iterator[str]:
         earlier = _startup_texts(before) if before else []
