@@ -53,6 +53,9 @@ def test_versions_are_ordered_by_their_numbers(new, old):
         (("datadog", "gcr.io/datadoghq/agent"), ("datadog", "docker.io/datadog/agent"), True),
         (("log-shipper", "fluent/fluent-bit"), ("log-shipper", "timberio/vector"), False),
         (("datadog", "datadog/agent"), ("grafana-agent", "grafana/agent"), False),
+        (("sensor", "acme/sensor", "sensor"), ("edr", "harbor.example/hub-mirror/sensor", "edr"), True),
+        (("sensor", "acme/sensor", "sensor"), ("heat", "thermal/sensor", "heat"), False),
+        (("datadog", "a.example/mirror/agent"), ("grafana", "a.example/mirror/agent"), False),
         (("sysctl", "busybox"), ("prepull", "busybox"), False),
         (("sysctl", "busybox"), ("sysctl", "alpine"), True),
     ],
@@ -65,6 +68,14 @@ def test_which_daemonsets_are_one_agent(one, other, is_same):
 
 def test_an_agent_is_named_by_its_label_before_its_helm_release():
     assert agent_name({signature("prod-falco", "falcosecurity/falco-no-driver", "falco"): 3}) == "falco"
+
+
+@pytest.mark.parametrize(
+    ("name", "image", "called"),
+    [("proxy", "a.example/proxy", "proxy"), ("agent", "datadog/agent", "datadog-agent")],
+)
+def test_a_common_word_gets_its_vendor_and_is_never_doubled(name, image, called):
+    assert agent_name({signature(name, image, name): 1}) == called
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,8 @@ _COMMON_WORDS = frozenset(
     {"agent", "app", "collector", "controller", "daemon", "daemonset", "driver", "ds", "exporter", "node"}
     | {"operator", "plugin", "proxy", "server"}
 )
+# Folders in which a mirror keeps anybody's images.
+_MIRROR_FOLDER = re.compile(r"(?:.*[-_])?(?:mirrors?|cache|remote|external|images|vendor|third.?party)")
 _HELPERS = re.compile(
     r"rbac-proxy|driver-registrar|liveness-?probe|reload|proxyv2|linkerd.*proxy|oauth2?-proxy|sidecar|^pause$"
 )
@@ -39,7 +41,8 @@ class Signature(NamedTuple):
     @property
     def vendor(self) -> str:
         """The folder that holds the image. A mirror may keep it, replace it or drop it."""
-        return self.repository.rpartition("/")[0].rpartition("/")[2]
+        folder = self.repository.rpartition("/")[0].rpartition("/")[2]
+        return "" if _MIRROR_FOLDER.fullmatch(folder) else folder
 
     @property
     def runs_base_image(self) -> bool:
@@ -55,7 +58,8 @@ class Signature(NamedTuple):
         if self.runs_base_image:
             return self.app or self.name
         if self.image_name in _COMMON_WORDS:
-            return f"{self.vendor or self.app or self.name}-{self.image_name}"
+            owner = self.vendor or self.app or self.name
+            return owner if self.image_name in owner.split("-") else f"{owner}-{self.image_name}"
         return self.image_name
 
 
