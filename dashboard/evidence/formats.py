@@ -48,7 +48,7 @@ def _lines(statement: Statement) -> Iterator[str]:
     yield "Node-hours".ljust(width) + "".join(f"{name:>15}" for name in NodeHours.model_fields)
     for name, hours in rows:
         yield name.ljust(width) + "".join(f"{hours_text(amount):>15}" for _, amount in hours)
-    yield from _heading("Gaps", statement.gaps)
+    yield from _heading("Gaps", statement.gaps, "none was seen")
     for gap in statement.gaps:
         yield from (_when(gap), f"    {gap.state}: {gap.cause}", _nodes(gap.nodes))
     yield from _heading("Waivers", statement.waivers)
@@ -63,11 +63,13 @@ def _lines(statement: Statement) -> Iterator[str]:
         yield f"  {utc(each.since)} to {utc(each.until)}: {' or '.join(each.daemonsets)} on {nodes}"
 
 
-def _heading(title: str, rows: Sequence[object]) -> tuple[str, str]:
-    return "", f"{title} ({len(rows):,})" if rows else f"{title}: none"
+def _heading(title: str, rows: Sequence[object], if_empty: str = "none") -> tuple[str, str]:
+    return "", f"{title} ({len(rows):,})" if rows else f"{title}: {if_empty}"
 
 
 def _when(part: Stretch) -> str:
+    if part.since == part.until:
+        return f"  {part.cluster}, in the one reading at {utc(part.since)}"
     return (
         f"  {part.cluster}, {utc(part.since)} to {utc(part.until)}: {hours_text(part.node_hours)} node-hours"
     )

@@ -6,10 +6,10 @@ from datetime import timedelta
 import pytest
 
 from clusters.history.pruning import prune
-from clusters.models import LedgerPage, Requirement, Waiver
-from clusters.recording.recorder import rejudge
+from clusters.models import Cluster, LedgerPage, Requirement, Waiver
+from clusters.recording.recorder import record, rejudge
 from clusters.removal import remove_cluster
-from tests.agents.fleets import Host, hosts, limited_client, report, run
+from tests.agents.fleets import Host, hosts, limited_client, observation, report, run
 from tests.agents.histories import History
 from tests.api.fixtures import Caller
 from tests.selection import seeds
@@ -90,6 +90,19 @@ def test_it_outlives_history_the_cluster_and_the_requirement(period, stopwatch):
     stopwatch.advance(days=2)
     prune()
     assert not LedgerPage.objects.exists()
+
+
+def test_a_gap_in_a_dump_is_listed_though_it_adds_no_hours(stopwatch):
+    Requirement.objects.create(name="Sensor", daemonsets=["agents/sensor"])
+    cluster, since = Cluster.objects.create(name="prod", source="dump"), stopwatch.now
+    for fails in ("", "CrashLoopBackOff", ""):
+        record(cluster, observation([Host(), Host(fails=fails)]))
+        stopwatch.advance(hours=1)
+    statement = evidence({"since": since.isoformat(), "until": stopwatch.now.isoformat()})
+    seen_at = f"{since + timedelta(hours=1):%Y-%m-%dT%H:%M:%SZ}"
+    gaps = [(gap["nodes"], gap["since"], gap["until"]) for gap in statement["gaps"]]
+    assert gaps == [(["node-1"], seen_at, seen_at)]
+    assert statement["node_hours"]["unobserved"] == statement["node_hours"]["required"] == 6
 
 
 def test_a_renamed_requirement_keeps_its_record(period):

@@ -1,6 +1,6 @@
 """Adds up one cluster's entries over a period. Times are in Unix seconds, and amounts in node-seconds."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -92,7 +92,9 @@ def tally(pages: Sequence[Sequence[Entry]], outages: Iterable[Outage], since: in
                 observed[-1] = (observed[-1][0], part.until)
             else:
                 observed.append((part.since, part.until))
-    return Tally(required, _spells(pages, observed, until), unseen, terms)
+    # An outage begins at a reading. One with no observed time before it stands alone, as a dump does.
+    alone = {each.since for each in blind if since <= each.since < until} - {end for _, end in observed}
+    return Tally(required, _spells(pages, observed, sorted(alone), until), unseen, terms)
 
 
 def _disjoint(outages: Iterable[Outage]) -> list[Outage]:
@@ -131,7 +133,10 @@ def _add_unseen(history: list[Unseen], part: Unseen) -> None:
     history.append(part)
 
 
-def _spells(pages: Sequence[Sequence[Entry]], observed: Sequence[Period], until: int) -> list[Spell]:
+def _spells(
+    pages: Sequence[Sequence[Entry]], observed: Sequence[Period], lone_readings: Sequence[int], until: int
+) -> list[Spell]:
+    """What a lone reading shows is a spell of no length: it adds no hours, but an auditor must see it."""
     together: dict[tuple[int, int, Lack], list[str]] = defaultdict(list)
     for name, lack, start, end in _node_spells(pages, until):
         for position in range(bisect_right(observed, start, key=lambda period: period[1]), len(observed)):
@@ -139,6 +144,8 @@ def _spells(pages: Sequence[Sequence[Entry]], observed: Sequence[Period], until:
             if max(start, seen_from) >= end:
                 break
             together[max(start, seen_from), min(end, seen_to), lack].append(name)
+        for moment in lone_readings[bisect_left(lone_readings, start) : bisect_left(lone_readings, end)]:
+            together[moment, moment, lack].append(name)
     spells = [Spell(*key, tuple(sorted(names))) for key, names in together.items()]
     return sorted(spells, key=lambda spell: (spell.since, spell.until, spell.nodes))
 
