@@ -12,7 +12,7 @@ from clusters.analysis.wording import agree, count, listing
 from clusters.fleet.directory import Directory
 from clusters.fleet.overview import Overview, overviews_named
 from clusters.history.availability import Availability, availabilities
-from clusters.models import Cluster, DaemonSet, Finding
+from clusters.models import Cluster, DaemonSet, Finding, Requirement
 from clusters.recording.findings import unrecorded_findings
 from dashboard.reports import happenings, problems
 from dashboard.reports.agents import versions_section
@@ -55,6 +55,7 @@ class Contents:
     after_agents: list[Section]
     omitted_agents: int = 0
     across_the_fleet: Sequence[Overview] = ()
+    idle_requirements: Sequence[Requirement] = ()
 
     @property
     def severity(self) -> str:
@@ -90,6 +91,9 @@ class Contents:
         severe = sum(finding.severity in severity.and_worse() for finding in self.findings)
         if severe:
             return f"{count(severe, 'open finding')} of severity {severity} or worse."
+        if self.idle_requirements and Severity.WARNING in severity.and_worse():
+            names = [each.name for each in self.idle_requirements]
+            return f"No cluster matches the selector of {listing(names)}."
         unjudged = [agent.daemonset.subject for agent in self.agents if agent.health is Health.UNKNOWN]
         return f"Nothing current is known of {listing(unjudged)}." if unjudged else ""
 
@@ -118,9 +122,12 @@ def gather(clusters: QuerySet[Cluster], start: datetime, end: datetime, name: st
             silenced.add(row.pk)
     agents = _agents(scope)
     unknown = [agent.daemonset for agent in agents if agent.health is Health.UNKNOWN]
-    urgent, also_open = problems.open_sections(scope, findings, silenced, unknown)
+    directory = Directory.limited_to(clusters)
+    fleet = list(scope.clusters.values())
+    idle = problems.idle_requirements(fleet) if fleet and directory.is_whole_fleet else []
+    urgent, also_open = problems.open_sections(scope, findings, silenced, unknown, idle)
     before = [problems.new_findings(scope, findings), problems.resolved_findings(scope, findings), also_open]
-    overviews = overviews_named(Directory.limited_to(clusters))
+    overviews = overviews_named(directory)
     after = [
         versions_section(overviews, len(scope.clusters)),
         happenings.removed_agents(scope),
@@ -130,7 +137,7 @@ def gather(clusters: QuerySet[Cluster], start: datetime, end: datetime, name: st
         happenings.pool_changes(scope),
         happenings.polling_gaps(scope),
     ]
-    return Contents(name, scope, findings, silenced, urgent, before, agents, after, 0, overviews)
+    return Contents(name, scope, findings, silenced, urgent, before, agents, after, 0, overviews, idle)
 
 
 def _agents(scope: Scope) -> list[ReportedAgent]:

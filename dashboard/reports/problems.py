@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from clusters.analysis.endings import Outcome
 from clusters.analysis.vocabulary import Code, Severity
-from clusters.models import Cluster, DaemonSet, Finding
+from clusters.models import Cluster, DaemonSet, Finding, Requirement
 from dashboard.reports.alerts.rules import problem_of
 from dashboard.reports.links import link
 from dashboard.reports.outline import SEVERITY_TONES, Entry, Scope, Section, ending_badge
@@ -16,7 +16,11 @@ _ENDING_FIELDS = ("cluster_id", "code", "subject_kind", "subject", "resolved_at"
 
 
 def open_sections(
-    scope: Scope, findings: Sequence[Finding], silenced: set[int], unknown: Iterable[DaemonSet] = ()
+    scope: Scope,
+    findings: Sequence[Finding],
+    silenced: set[int],
+    unknown: Iterable[DaemonSet] = (),
+    idle: Iterable[Requirement] = (),
 ) -> tuple[Section, Section]:
     """What needs action, and what else is open. A cluster of which nothing is known always needs action."""
     urgent = [_unknown(cluster) for cluster in scope.clusters.values() if cluster.is_unknown]
@@ -33,6 +37,7 @@ def open_sections(
     urgent += [
         _unjudged(each) for each in unknown if not each.cluster.is_unknown and each.pk not in explained
     ]
+    urgent += map(_idle, idle)
     nothing = (
         "Nothing needs action." if scope.clusters else "This report covers no clusters, so it checks nothing."
     )
@@ -84,6 +89,24 @@ def _unjudged(daemonset: DaemonSet) -> Entry:
     url, context = link("daemonset", daemonset.pk), f"{daemonset.cluster} · unknown"
     return Entry(
         daemonset.subject, url, context, daemonset.current_summary, label=Severity.WARNING, tone="warn"
+    )
+
+
+def idle_requirements(fleet: list[Cluster]) -> list[Requirement]:
+    """Those whose cluster selector matches nothing. A finding belongs to a cluster, so they have none."""
+    selecting = Requirement.objects.filter(all_clusters=False).exclude(cluster_selector="")
+    return [each for each in selecting.prefetch_related("clusters") if not each.chosen_among(fleet)]
+
+
+def _idle(requirement: Requirement) -> Entry:
+    return Entry(
+        requirement.name,
+        link("requirements"),
+        Code.REQUIREMENT_MATCHES_NOTHING,
+        f"No cluster's labels match {requirement.cluster_selector}, so it checks nothing.",
+        "Correct its cluster selector, or label the clusters.",
+        Severity.WARNING,
+        "warn",
     )
 
 

@@ -6,6 +6,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from clusters.analysis.vocabulary import Severity
+from clusters.kube.observation import Toleration
 from clusters.models import Cluster, Finding, Requirement, Waiver
 from clusters.recording.recorder import record, rejudge
 from dashboard.models import Channel, Report, Schedule
@@ -59,6 +61,31 @@ def test_the_matrix_shows_required_missing_and_waived(viewer_client, logs, gappe
     assert "gpu 0/2 uncovered 2 waived" in matrix()
     dump_of("bare", observe(PLAIN))
     assert "absent required: 3 missing" in text_of(viewer_client.get("/coverage/"))
+
+
+def test_a_gap_is_laid_only_to_the_variant_that_is_meant_for_the_place(viewer_client, logs):
+    other = daemonset("other", selector={"agentpool": "gpu"}, tolerations=[Toleration(operator="Exists")])
+    Requirement.objects.update(daemonsets=[AGENT.subject, other.subject])
+    crashing = [waiting(AGENT, PLAIN[0]), *pods(AGENT, PLAIN[1:])]
+    dump_of("one", observe(PLAIN, [AGENT], crashing))
+    both = dump_of("two", observe([*PLAIN, *GPUS], [AGENT, other], [*crashing, *pods(other, GPUS)]))
+    for query, place in (({}, "one"), ({"cluster": both.pk}, "general")):
+        rows = {str(row.place): row for row in viewer_client.get("/coverage/", query).context["rows"]}
+        assert [stake.missing for stake in rows[place].stakes] == [1, 0]
+
+
+def test_a_requirement_whose_cluster_selector_matches_nothing_fails_the_report(logs):
+    Requirement.objects.update(all_clusters=False, cluster_selector="env=prd")
+    dump_of("prod", observe(PLAIN, [AGENT]))
+
+    def contents():
+        return gather(Cluster.objects.all(), timezone.now(), timezone.now(), "Daily")
+
+    assert [entry.title for entry in contents().urgent.entries] == ["Logs"]
+    assert contents().failure(Severity.WARNING) == "No cluster matches the selector of Logs."
+    assert not contents().failure(Severity.CRITICAL)
+    Cluster.objects.update(labels={"env": "prd"})
+    assert not contents().urgent.entries
 
 
 def test_a_cell_shows_the_version_that_serves_during_a_surge(db, viewer_client):
