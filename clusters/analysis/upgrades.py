@@ -6,7 +6,12 @@ from typing import NamedTuple
 
 from clusters.analysis.drift import SOFTWARE_FIELDS
 from clusters.analysis.failures import IMAGE_REASONS
+from clusters.analysis.fleet.cohorts import POSITIONS
+from clusters.analysis.fleet.identity import main_image
+from clusters.analysis.fleet.pairs import describe_attribute
+from clusters.analysis.fleet.risk import UPGRADED
 from clusters.analysis.index import ClusterIndex
+from clusters.analysis.suspects import attributes_of
 from clusters.analysis.verdicts import DaemonSetVerdict
 from clusters.analysis.vocabulary import State
 from clusters.kube.observation import Node
@@ -28,9 +33,33 @@ def upgrade_advice(nodes: Sequence[Node], verdicts: Sequence[DaemonSetVerdict], 
                 f"Pause the pool's upgrade: {blame.agent} fails on the new {blame.software}, and more nodes "
                 "may follow. Go on once the agent works there."
             )
+    if ahead := next(_pairs_ahead(nodes, verdicts, index), None):
+        return (
+            f"Pause the pool's upgrade: {ahead.agent} is known to fail on the new {ahead.software} across "
+            "the fleet. Go on once the agent is on a version that works there."
+        )
     if blames:
         return f"{_FINISH} That may also mend {blames[0].agent}, which fails on {blames[0].software}."
     return _FINISH
+
+
+def _pairs_ahead(
+    nodes: Sequence[Node], verdicts: Sequence[DaemonSetVerdict], index: ClusterIndex
+) -> Iterator[_Blame]:
+    """Where no pod fails yet, other clusters may have shown that it will."""
+    for pair in index.policy.pairs:
+        if pair.attribute not in UPGRADED:
+            continue
+        values = {attributes_of(node, "")[POSITIONS[pair.attribute]] for node in nodes}
+        if len(values) < 2 or pair.value != max(values, key=_numbers):
+            continue
+        for verdict in verdicts:
+            daemonset = verdict.daemonset
+            if daemonset.subject not in pair.subjects or main_image(daemonset).version not in pair.versions:
+                continue
+            if any(verdict.nodes[node.name].desired for node in nodes if node.name in verdict.nodes):
+                software = describe_attribute(pair.attribute, pair.value)
+                yield _Blame(True, software, f"{daemonset.subject} {pair.version}")
 
 
 def _blames(nodes: Sequence[Node], verdict: DaemonSetVerdict, index: ClusterIndex) -> Iterator[_Blame]:

@@ -1,8 +1,11 @@
 """Gathers the evidence for and against one version, for `gate`."""
 
+from collections.abc import Iterator, Sequence
+
+from clusters.analysis.fleet.cohorts import Sighting
 from clusters.analysis.fleet.exact import Split
 from clusters.analysis.fleet.gate import FEWEST_NODES, Decision, Outcome, decide
-from clusters.analysis.fleet.images import UNKNOWN_VERSION, parse_image, short_digest
+from clusters.analysis.fleet.images import UNKNOWN_VERSION, is_newer, parse_image, short_digest
 from clusters.analysis.wording import agree, count, listing
 from clusters.documents import Document
 from clusters.fleet.directory import Directory
@@ -55,7 +58,22 @@ def judge_version(overview: Overview, version: str, fewest_nodes: int = FEWEST_N
     notes = " The other versions are counted outside the selector too." if is_widened else ""
     if any(not each.is_current for each in own):
         notes += " This includes nodes that no longer run it."
-    return decision._replace(sentence=decision.sentence + notes + _unknown(overview))
+    if decision.outcome is not Outcome.WORSE:
+        notes += "".join(_pair_notes(overview, version, own))
+    sentence = f"{decision.sentence}{notes}{_unknown(overview)} {overview.old_dumps}"
+    return decision._replace(sentence=sentence.strip())
+
+
+def _pair_notes(overview: Overview, version: str, own: Sequence[Sighting]) -> Iterator[str]:
+    """A ring can do well only because it lacks the nodes that matter."""
+    for line in overview.pairs:
+        pair = line.pair
+        if pair.version == version:
+            yield f" {line.sentence}"
+        elif is_newer(version, pair.version) and not any(
+            each.cohort.judged and each.cohort.value_of(pair.attribute) == pair.value for each in own
+        ):
+            yield f" It has not been tried on {line.where}, where {pair.version} fails."
 
 
 def _unknown(overview: Overview) -> str:

@@ -165,6 +165,14 @@ class Overview:
         return [each for pk, each in self.directory.chosen.items() if pk in unseen or not each.is_known]
 
     @property
+    def old_dumps(self) -> str:
+        """A sentence, if some of the figures are of the past."""
+        members = self.directory.chosen
+        old = len({run.install.cluster for run in self.runs.runs if members[run.install.cluster].is_old_dump})
+        how = agree(old, "is known only from a dump", "are known only from dumps")
+        return f"{count(old, 'cluster')} {how} over a day old." if old else ""
+
+    @property
     def nodes(self) -> int:
         return sum(line.nodes for line in self.versions)
 
@@ -201,7 +209,7 @@ class Overview:
             parts.append(f"It has {count(self.findings, 'open finding')}.")
         if unknown := len(self.unknown):
             parts.append(f"{count(unknown, 'cluster')} {agree(unknown, 'is', 'are')} unknown.")
-        return " ".join(parts)
+        return " ".join(filter(None, [*parts, self.old_dumps]))
 
     def _spread(self) -> str:
         name = self.agent.name

@@ -7,13 +7,15 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from django.utils import timezone
+
 from clusters.analysis.fleet.cohorts import Cohort, Sighting, with_memory
 from clusters.analysis.fleet.images import tags_by_digest
 from clusters.analysis.fleet.risk import Risk, risk_of
 from clusters.analysis.policy import KnownPair
 from clusters.models import AgentInstall, AgentVersion, BadPair, Cluster
 from clusters.models.agents import unpack_cohorts
-from clusters.models.cluster import ClusterQuerySet
+from clusters.models.cluster import DUMP_IS_OLD_AFTER, ClusterQuerySet
 
 _INSTALL_COLUMNS = ("pk", "cluster", "subject", "daemonset", "wanted", "removed_at", "is_seen")
 _VERSION_COLUMNS = (
@@ -30,6 +32,7 @@ class Member(NamedTuple):
     labels: dict[str, str]
     observed_at: datetime | None
     is_known: bool
+    is_old_dump: bool
 
 
 class Install(NamedTuple):
@@ -68,8 +71,12 @@ def with_known_agents() -> ClusterQuerySet:
 
 def load_members(clusters: ClusterQuerySet) -> dict[int, Member]:
     known = set(with_known_agents().values_list("pk", flat=True))
-    rows = clusters.order_by("name").values_list("pk", "name", "labels", "observed_at")
-    return {row[0]: Member(*row, is_known=row[0] in known) for row in rows}
+    rows = clusters.order_by("name").values_list("pk", "name", "labels", "observed_at", "source")
+    old, dump = timezone.now() - DUMP_IS_OLD_AFTER, Cluster.Source.DUMP.value
+    return {
+        pk: Member(pk, name, labels, at, pk in known, source == dump and at is not None and at < old)
+        for pk, name, labels, at, source in rows
+    }
 
 
 @dataclass

@@ -288,3 +288,47 @@ def test_a_cluster_that_fails_throughout_counts_only_once_another_version_has_wo
     report("broken", hosts(8))
     report("broken", broken)
     assert run("gate", "sensor", "2.1")[1] == 1
+
+
+def test_a_cluster_with_a_kubelet_of_its_own_is_still_one_cluster():
+    report("old", hosts(30))
+    report("fine", hosts(12, "2.1"))
+    seen = observation(hosts(8, "2.1", fails="CrashLoopBackOff"))
+    nodes = tuple(replace(node, info=replace(node.info, kubelet_version="v1.31.9")) for node in seen.nodes)
+    record(Cluster.objects.create(name="broken", source="dump"), replace(seen, nodes=nodes))
+    assert run("gate", "sensor", "2.1")[1] == 3
+
+
+def test_a_kernel_that_only_one_cluster_has_blocks_the_version():
+    report("old", hosts(30))
+    report("fine", hosts(12, "2.1"))
+    report("new-kernel", [CRASHING] * 8)
+    assert run("gate", "sensor", "2.1")[1] == 1
+
+
+def test_a_pass_tells_of_the_pair_that_its_ring_could_not_show():
+    bad_rollout(5)
+    report("old", hosts(30))
+    report("same", hosts(12, "2.1"), {"ring": "1"})
+    report("mended", hosts(12, "2.2"))
+    said, status = run("gate", "sensor", "2.1", "--selector", "ring=1")
+    assert (status, "sensor 2.1 fails on kernel 6.12.55: 5 of 5 nodes" in said) == (0, True)
+    assert "It has not been tried on kernel 6.12.55, where 2.1 fails." in run("gate", "sensor", "2.2")[0]
+    report("mended", [Host("2.2", NEW_KERNEL), *hosts(11, "2.2")])
+    assert "not been tried" not in run("gate", "sensor", "2.2")[0]
+
+
+@pytest.mark.parametrize(("wanted", "advice"), [("2.1", "Pause the pool's"), ("2.0", "Finish the pool's")])
+def test_an_upgrade_towards_a_pair_is_to_be_paused_before_any_pod_fails(wanted, advice):
+    bad_rollout(5)
+    report("next", [Host("2.0", NEW_KERNEL), *hosts(3, wanted)])
+    rejudge_requested()
+    assert Finding.objects.get(code="pool-drift", cluster__name="next").fix.startswith(advice)
+
+
+def test_figures_from_an_old_dump_say_so(stopwatch):
+    record(Cluster.objects.create(name="a", source="dump"), observation(hosts(2)))
+    assert "day old" not in agents()[0]["summary"]
+    stopwatch.advance(days=2)
+    for said in (agents()[0]["summary"], run("gate", "sensor", "2.0")[0]):
+        assert "1 cluster is known only from a dump over a day old." in said

@@ -8,6 +8,8 @@ from clusters.analysis.fleet.cohorts import POSITIONS, RESTART_RATES, Cohort, Si
 from clusters.analysis.fleet.gate import Outcome, decide
 from clusters.analysis.fleet.pairs import find_pairs
 
+# The rules were worked out on the seeds below this one, which would flatter them.
+FIRST_SEED = 10_000
 OLD, NEW = "2.0", "2.1"
 KERNELS = ["5.10.200", "5.15.87", "6.1.90", "6.8.12", "6.12.55"]
 PLANTED = ["kernelVersion", "architecture", "containerRuntimeVersion", "instanceType"]
@@ -123,20 +125,24 @@ def failing_anywhere(rng):
     return sightings(fleet, lambda machine: machine.version == NEW and next(fates))
 
 
+def generators(trials):
+    return map(random.Random, range(FIRST_SEED, FIRST_SEED + trials))
+
+
 def outcomes(make, trials):
-    tally = Counter(gate(make(random.Random(seed))) for seed in range(trials))
+    tally = Counter(gate(make(rng)) for rng in generators(trials))
     return {outcome: tally[outcome] / trials for outcome in Outcome}
 
 
 def false_pair_rate(make, trials):
-    return sum(bool(find_pairs(make(random.Random(seed)))) for seed in range(trials)) / trials
+    return sum(bool(find_pairs(make(rng))) for rng in generators(trials)) / trials
 
 
 def found_pair_rate(trials):
     """Of the planted pairs that three or more clusters have, beside ten or more other nodes."""
     found = tried = 0
-    for seed in range(trials):
-        seen, (attribute, value) = planted(random.Random(seed), 0.01)
+    for rng in generators(trials):
+        seen, (attribute, value) = planted(rng, 0.01)
         new = [each for each in seen if each.version == NEW]
         clusters = {each.cluster for each in new if each.cohort.value_of(attribute) == value}
         others = sum(each.cohort.judged for each in new if each.cohort.value_of(attribute) != value)

@@ -27,6 +27,8 @@ _SUSPICIOUS = log(0.1)
 _SUSPICIOUS_SHARE = 0.05
 _THROUGHOUT = 0.6
 _CLUSTER = "cluster"
+# Failures on one of these, in one cluster, cannot be told from that cluster being broken.
+_COME_WITH_THE_CLUSTER = ("pool", "zone", "kubeletVersion")
 
 Place = tuple[str, str]
 
@@ -103,7 +105,7 @@ def _why_worse(
 
 
 def _may_be_one_cluster(own: Sequence[Sighting], others: Sequence[Sighting]) -> bool:
-    """True if it fails throughout one cluster that has no other version, and works on like nodes elsewhere."""
+    """True if it fails throughout a cluster with no other version, and works on like nodes elsewhere."""
     failing: Counter[int] = Counter()
     for each in own:
         failing[each.cluster] += each.cohort.failing
@@ -116,8 +118,7 @@ def _may_be_one_cluster(own: Sequence[Sighting], others: Sequence[Sighting]) -> 
         return False
     working = [each.cohort for each in elsewhere if each.cohort.working]
     shared = set.intersection(*(set(attributes_in(each.values)) for each in there if each.failing))
-    # Pools and zones have names of their own in each cluster.
-    telling = {place for place in shared if place[0] not in ("pool", "zone")}
+    telling = {place for place in shared if place[0] not in _COME_WITH_THE_CLUSTER}
     unproven = telling.difference(*(attributes_in(cohort.values) for cohort in working))
     if unproven or sum(cohort.working for cohort in working) < FEWEST_NODES:
         return False

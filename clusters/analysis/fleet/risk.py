@@ -20,7 +20,7 @@ from clusters.kube.observation import DaemonSet, Observation
 from clusters.kube.pool_names import pool_of
 
 # What a pool's upgrade changes. Its zones and instance types are mixed for good.
-_UPGRADED = ("kernelVersion", "osImage", "containerRuntimeVersion", "kubeletVersion")
+UPGRADED = ("kernelVersion", "osImage", "containerRuntimeVersion", "kubeletVersion")
 
 
 class Risk(NamedTuple):
@@ -53,7 +53,7 @@ def risk_of(pair: KnownPair, wanted: str, running: Iterable[tuple[str, Cohort]])
 
 
 def _pool_risk(pair: KnownPair, cohorts: Sequence[Cohort]) -> Risk | None:
-    if pair.attribute not in _UPGRADED:
+    if pair.attribute not in UPGRADED:
         return None
     arrived = {each.value_of("pool") for each in cohorts if each.value_of(pair.attribute) == pair.value}
     behind = [
