@@ -109,6 +109,9 @@ class Effect(Value, frozen=True):
         on_nodes = self.moves_pods or bool(self.rescued or self.no_room or self.preempts or self.refused)
         on_new_nodes = any(each.before != each.after for each in self.new_nodes)
         by_scaling = bool(self.scaled_away or self.scaled_onto or self.misses_added_nodes)
+        # A deleted pool takes nothing from an agent that it never had.
+        if {(each.before, each.after) for each in self.new_nodes} == {(Share.NONE, None)}:
+            return on_nodes or by_scaling
         return on_nodes or on_new_nodes or by_scaling or self.new_before != self.new_after
 
     @property

@@ -10,6 +10,7 @@ from clusters.analysis.selectors import holds
 from clusters.analysis.taints import NO_EXECUTE, tolerates
 from clusters.analysis.wording import count, listing
 from clusters.kube.observation import DaemonSet, Node, Observation, Taint
+from clusters.kube.quantities import PODS
 from clusters.pools.arrival import Arrival, arrival_of, crowding_caution
 from clusters.pools.edits import PoolEdit
 from clusters.pools.marks import HOSTNAME_LABEL, LabelsAndTaints, MarkEdit
@@ -30,7 +31,8 @@ def with_pool_edit(after: After, edit: PoolEdit, provider: Provider | None = Non
     members = [node for node in cluster.nodes if node.name in names]
     daemonsets = [daemonset for daemonset in cluster.daemonsets if not daemonset.deleting]
     arrival = arrival_of_edit(edit, members, provider)
-    was, made = (_new_nodes(provider, edit, spec, members, cluster) for spec in (edit.before, edit.after))
+    was = _new_nodes(provider, edit, edit.before, members, cluster)
+    made = _new_nodes(provider, edit, edit.after, _on_new_machines(provider, edit, members), cluster)
     evicting = _evicting_taints(edit)
     cautions = [*_timed_evictions(daemonsets, evicting)]
     if edit.after:
@@ -92,7 +94,21 @@ def _successor(provider: Provider, before: PoolSpec, after: PoolSpec, node: Node
     edit = MarkEdit.between(*(provider.new_node(spec, (), ()) for spec in (before, after)))
     ruled_out = [each.key for each in provider.open_labels(after) if not holds(each, node.labels)]
     chosen = MarkEdit({key: usual.labels[key] for key in ruled_out if key in usual.labels}, tuple(ruled_out))
-    return edit.applied_to(chosen.applied_to(LabelsAndTaints.of(node))).on(node)
+    successor = edit.applied_to(chosen.applied_to(LabelsAndTaints.of(node))).on(node)
+    if node.allocatable and after.max_pods not in (None, before.max_pods):
+        return replace(successor, allocatable=node.allocatable | {PODS: after.max_pods or 0})
+    return successor
+
+
+def _on_new_machines(provider: Provider, edit: PoolEdit, members: Sequence[Node]) -> Sequence[Node]:
+    """New nodes are modelled on the present ones, but not in what follows from another machine or image."""
+    if not (edit.before and edit.after):
+        return members
+    specs = (edit.before, edit.after.with_marks(edit.before.marks))
+    of_machine = MarkEdit.between(*(provider.new_node(spec, (), ()) for spec in specs))
+    if of_machine == MarkEdit():
+        return members
+    return [of_machine.applied_to(LabelsAndTaints.of(node)).on(node) for node in members]
 
 
 def _new_nodes(

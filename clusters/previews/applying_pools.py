@@ -87,7 +87,7 @@ def _resized(made: After, members: Sequence[Node]) -> After:
     """A successor of another instance type has the room of the cluster's other nodes of that type, if any."""
     was = {node.name: instance_type_of(node) for node in members if node.name in made.replaced_nodes}
     nodes = made.cluster.nodes
-    resized = {node.name for node in nodes if node.name in was and was[node.name] != instance_type_of(node)}
+    resized = {node.name for node in nodes if was.get(node.name, "") not in ("", instance_type_of(node))}
     if not resized:
         return made
     room = {instance_type_of(node): node.allocatable for node in nodes if node.name not in resized}

@@ -152,6 +152,8 @@ def headline(preview: Preview) -> Headline:
     if losing := [effect for effect in effects if effect.is_loss]:
         which = "some new nodes" if all(effect.on_some_new_nodes for effect in losing) else "new nodes"
         return Headline(f"No pod moves now, but {which} no longer get {_agents(losing)}.", "gap")
+    if kept_off := [effect for effect in effects if effect.new_before is None and effect.lacks_toleration]:
+        return Headline(f"The new nodes will lack {_agents(kept_off)}.", "gap")
     if gaining := [effect for effect in effects if effect.new_after]:
         partly = [effect for effect in gaining if effect.on_some_new_nodes]
         some = f", {_agents(partly)} only on some of them" if partly else ""

@@ -103,8 +103,14 @@ def test_a_taint_names_the_add_on_that_it_loses_and_who_owns_that():
 )
 def test_a_new_pool_has_the_taints_that_the_platform_adds(fields, added):
     """GoogleCloudPlatform/k8s-node-tools#11."""
-    [logs] = previewed(GKE, None, replace(WEB, **fields)).effects
-    assert logs.why == f"It does not tolerate {added}:NoSchedule."
+    preview = previewed(GKE, None, replace(WEB, **fields))
+    assert preview.effects[0].why == f"It does not tolerate {added}:NoSchedule."
+    assert headline(preview).text == "The new nodes will lack logs."
+
+
+def test_a_deleted_pool_takes_nothing_from_an_agent_that_it_never_had():
+    preview = previewed(EKS, tainted(WEB), None, build.nodes(2, taints=[TAINT]), on=())
+    assert (preview.effects, preview.unaffected) == ((), 1)
 
 
 def test_a_template_edit_that_rolls_nothing_out_says_new_nodes_only():

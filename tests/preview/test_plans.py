@@ -223,3 +223,46 @@ def test_a_new_pool_goes_to_the_namesake_in_its_own_cloud():
     fleet = {"c": with_pool(GKE, "old"), "c-admin": with_pool(EKS, "old")}
     document = check(fleet, plan("eks-create", EKS_EDIT))
     assert [each["name"] for each in document["clusters"] if each["changes"]] == ["c-admin"]
+
+
+AMD64_LINUX = {"kubernetes.io/arch": "amd64", "kubernetes.io/os": "linux"}
+AKS_POOL, GKE_POOL = "azurerm_kubernetes_cluster_node_pool", "google_container_node_pool"
+POOLS = {
+    "aws_eks_node_group": (EKS, {"node_group_name": "web", "instance_types": ["m5.large"]}),
+    GKE_POOL: (GKE, {"name": "web", "node_config": [{"machine_type": "e2-standard-4"}]}),
+    AKS_POOL: (AKS, {"name": "web", "vm_size": "Standard_D4s_v5", "os_sku": "Ubuntu", "max_pods": 30}),
+}
+
+
+def remade(resource_type, actions=("delete", "create"), agents=(), **changed):
+    label, before = POOLS[resource_type]
+    labels = AMD64_LINUX | {"kubernetes.azure.com/os-sku": "Ubuntu"}
+    pool = with_pool(label, "web", [manifest(nodeSelector=labels), *agents], labels, taints=())
+    return check(pool, resource(resource_type, before, before | changed, actions), narrowed=True)
+
+
+@pytest.mark.parametrize(
+    ("resource_type", "changed"),
+    [
+        ("aws_eks_node_group", {"instance_types": ["m7g.large"]}),
+        ("aws_eks_node_group", {"ami_type": "WINDOWS_CORE_2022_x86_64"}),
+        (GKE_POOL, {"node_config": [{"machine_type": "g2-standard-4"}]}),
+        (AKS_POOL, {"vm_size": "Standard_D4ps_v5"}),
+        (AKS_POOL, {"os_type": "Windows"}),
+        (AKS_POOL, {"os_sku": "AzureLinux", "actions": ["update"]}),
+    ],
+)
+def test_new_nodes_follow_a_new_machine_or_image_and_not_the_old_nodes(resource_type, changed):
+    logs = effects(remade(resource_type, **changed))["logs"]
+    assert (logs["stops"], logs["new_nodes"]) == (["n1"], {"before": True, "after": False})
+
+
+@pytest.mark.parametrize("resource_type", POOLS)
+def test_a_pool_that_is_made_again_as_it_was_loses_nothing(resource_type):
+    document = remade(resource_type)
+    assert (effects(document), "No node is of type" in warnings(document)) == ({}, False)
+
+
+def test_a_lower_max_pods_leaves_an_agent_no_room():
+    found = effects(remade(AKS_POOL, ["update"], [manifest("sensor")], max_pods=1))
+    assert [each["no_room"] for each in found.values()] == [["n1"]]

@@ -25,6 +25,8 @@ _WINDOWS_NAME_LIMIT = 6
 _SUBNETS = {"vnet_subnet_id": "vnetSubnetID", "pod_subnet_id": "podSubnetID"}
 # The API cannot change these, but a Terraform plan can.
 _REMADE = {"vm_size", "max_pods", "availability_zones", "only_critical_addons"}
+# And these roll out a new image. A plan may leave either unsaid.
+_REIMAGED = {"os_sku", "version"}
 
 
 class Aks(AzureProvider):
@@ -81,10 +83,13 @@ class Aks(AzureProvider):
         return terraform.export_edit(edit)
 
     def replacement(self, before: PoolSpec, after: PoolSpec, members: Sequence[Node]) -> Replacement | None:
-        if not any(after.value_of(name) for name in _REMADE.intersection(changed_fields(before, after))):
-            return None
-        remark = "Terraform makes the pool again for this, and does not drain its nodes."
-        return Replacement(tuple(node.name for node in members), len(members), (remark,))
+        names, changed = tuple(node.name for node in members), changed_fields(before, after)
+        if any(after.value_of(name) for name in _REMADE.intersection(changed)):
+            remark = "Terraform makes the pool again for this, and does not drain its nodes."
+            return Replacement(names, len(members), (remark,))
+        if any(name in before.own and name in after.own for name in _REIMAGED.intersection(changed)):
+            return Replacement(names)
+        return None
 
     def preconditions(self, live: Json) -> dict[str, str]:
         if not live:
@@ -120,7 +125,9 @@ class Aks(AzureProvider):
             _PREFIX + "cluster": spec.cluster,
             _PREFIX + "role": "agent",
             _PREFIX + "priority": spec.priority.lower() or "regular",
-            _PREFIX + "os-sku": "Windows2022" if spec.os_type == "Windows" else "Ubuntu",
+            _PREFIX + "os-sku": spec.own.get(
+                "os_sku", "Windows2022" if spec.os_type == "Windows" else "Ubuntu"
+            ),
         }
         if _NVIDIA_SIZE.match(spec.vm_size):
             usual |= {"accelerator": "nvidia", _PREFIX + "accelerator": "nvidia"}

@@ -38,6 +38,7 @@ def _spec(values: Json, cluster: str, group: str) -> PoolSpec:
     fields = {name: values.get(argument) for name, argument in _ARGUMENTS.items()}
     taints = [Taint(*split_taint(text)) for text in fields.pop("node_taints") or ()]
     own = {name: fields.pop(name) for name in ("vnet_subnet_id", "pod_subnet_id")}
+    own |= {"os_sku": values.get("os_sku"), "version": values.get("orchestrator_version")}
     if values.get("only_critical_addons_enabled"):
         taints.append(_CRITICAL_ONLY)
         own["only_critical_addons"] = "yes"

@@ -221,6 +221,8 @@ class Eks(Provider):
     def cautions(self, before: PoolSpec | None, after: PoolSpec) -> Iterator[str]:
         if before and (after.count or 0) < (before.count or 0):
             yield "EKS does not honour PodDisruptionBudgets when it shrinks a node group."
+        if not after.vm_size and (before is None or before.vm_size):
+            yield "Its instance type is not given, so agents that depend on it are not judged."
         template = after.own.get("launch_template")
         if template and template != (before.own.get("launch_template") if before else None):
             yield "Its new launch template is not read. Labels or taints in its user data are not judged."
