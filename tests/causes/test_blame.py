@@ -125,3 +125,15 @@ def test_of_short_errors_the_one_that_names_a_path_is_the_cause():
 
 def test_a_time_that_follows_the_level_is_not_quoted():
     assert blamed(f"FATA: 2026/03/10 11:59:58.639718 {CAUSE}").lines == (CAUSE,)
+
+
+def test_an_error_that_is_followed_by_a_working_pods_own_steps_gives_way():
+    steps = "INFO loaded the rules\nINFO opening the store\n"
+    failing = lines_of(f"ERROR {NOISE}\n{steps}ERROR {CAUSE}")
+    assert blame(failing, templates_of(lines_of(steps))).lines[0] == CAUSE
+
+
+def test_a_race_is_not_put_down_to_the_error_before_it(tmp_path):
+    cause = cause_of(tmp_path, f"ERROR {NOISE}\nfatal error: concurrent map writes\n", 2, failing=1)
+    assert cause.sentence == "On node-0 it exits with “fatal error: concurrent map writes”."
+    assert "a fault in the agent" in cause.fix

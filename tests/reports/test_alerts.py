@@ -1,9 +1,13 @@
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
+from clusters.kube.dump import read_dump
 from clusters.models import Cluster, Silence
+from clusters.recording.recorder import record
 from dashboard.models import Alert, Channel, Notification
+from tests.causes.dumping import Container, Incident, write
 from tests.reports.rows import channel_to, open_finding, polled_cluster, resolve
 
 FIRING = "[Warning] daemonset-degraded: agents/log-shipper in prod"
@@ -48,6 +52,19 @@ def test_it_alerts_once_after_the_hold_time_and_once_on_recovery(prod, channel, 
     wait(3)
     assert webhook.titles == [FIRING, RESOLVED]
     assert [payload["status"] for payload in webhook.accepted] == ["firing", "resolved"]
+
+
+def test_an_alert_carries_the_cause_with_its_secrets_masked(prod, channel, webhook, wait, tmp_path):
+    log = "FATAL login refused for postgres://app:hunter2@db/logs\n"
+    write(Incident("", "", (), 3, 1, [Container(ill=log, well="INFO ready\n", exit=1)]), tmp_path)
+    record(prod, replace(read_dump([tmp_path]), observed_at=prod.observed_at + timedelta(seconds=1)))
+    wait(8)
+
+    sentence = "On node-0 it exits with “login refused for postgres://***@db/logs”."
+    [alert] = webhook.accepted
+    assert [each["message"] for each in alert["findings"]] == [sentence]
+    assert "login refused for postgres" in alert["message"]
+    assert "hunter2" not in str(alert)
 
 
 def test_a_finding_shorter_than_the_hold_time_sends_nothing(prod, channel, webhook, wait):

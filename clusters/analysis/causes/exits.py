@@ -107,7 +107,8 @@ def _with_rival(case: Case, found: Diagnosis, words: Words) -> Diagnosis:
     others = [line for line in words.rivals if advice_for(line) != advice]
     rival = next((line for line in others if advice_for(line) or names_a_reason(line)), "")
     if rival and advice and advice.is_bug and words.is_sure:
-        return advised(case, found._replace(what=f"{found.what} after logging {quoted(rival)}"), rival)
+        both = advised(case, found._replace(what=f"{found.what} after logging {quoted(rival)}"), rival)
+        return both._replace(fix=f"{both.fix} The crash that follows is a fault to report to its makers.")
     if rival and not (advice and words.is_sure):
         found = found._replace(remarks=(f"It also logs {quoted(rival)}.",))
         return advised(case, found, words.error if advice else rival)

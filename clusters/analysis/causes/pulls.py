@@ -72,7 +72,10 @@ _FAILURES = (
         is_edit=False,
     ),
     PullFailure(
-        pattern(r"schema ?(?:version )?1|manifest\.v1\+\w+|unsupported (?:media ?type|manifest)"),
+        pattern(
+            r"schema ?(?:version )?1|manifest\.v1\+\w+|unsupported (?:media ?type|manifest)"
+            r"|media type +is no longer supported"
+        ),
         "the runtime does not support the image's format",
         "Use an image that was built and pushed with current tools.",
         RUNTIME,
@@ -148,7 +151,9 @@ _BARE = re.compile(r'(?:Error: )?(?:ErrImagePull|ImagePullBackOff|Back-off pulli
 
 def classify(message: str, image: str = "") -> tuple[PullFailure, str] | None:
     """The kind of failure, and the words that show it."""
-    text = _NAMES.sub("", message.replace(image, "") if image else message)
+    if image:
+        message = re.sub(rf"(?<!\w){re.escape(image)}(?!\w)", "", message)
+    text = _NAMES.sub("", message)
     for failure in _FAILURES:
         if found := failure.signs.search(text):
             return failure, unwrapped(found[0])

@@ -26,6 +26,7 @@ _WRAPPER = re.compile(
             r"error adding pod \S+ to CNI network \S+",
             rf"failed to (?:create|start) (?:containerd|shim|sandbox)(?: task| container)*{_NAME}",
             rf"failed to (?:start container|generate container{_NAME} spec|generate spec){_NAME}",
+            rf"failed to exec in container|failed to start exec{_NAME}",
             r"OCI runtime (?:create|start|exec) failed|(?:runc create|container create|exec) failed",
             r"unable to start container process|error during container init|container init caused",
             r"(?:container|process|rootfs)_linux\.go:\d+|starting container process caused",

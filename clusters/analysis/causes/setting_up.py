@@ -109,6 +109,8 @@ def _sandbox(case: Case, event: Event) -> Diagnosis:
         return Diagnosis(CauseCode.SANDBOX, what, fix, about=("pool", *RUNTIME), needs=f"{said} toolkit")
     if _NETWORK.search(event.message):
         fix = "Mend the network plug-in (CNI) on these nodes: its own log says more."
+        if "failed to find plugin" in said:
+            fix = "Install that CNI program on these nodes, in the folder that their runtime searches."
         what = f"its network cannot be set up: {quoted(said)}"
         return Diagnosis(CauseCode.SANDBOX, what, fix, needs=f"{POD_NETWORK} {said}")
     advice = advice_for(said)

@@ -64,6 +64,7 @@ def blame(
     if not points:
         return _from_last_word(course, working)
     if working:
+        points = {place: worth - _went_on(course, place, working) for place, worth in points.items()}
         # Of equals, the first is the cause and the rest follow from it.
         ranked = sorted(points, key=lambda place: (-points[place], course.places[lines[place].template][0]))
         kept = [place for place in ranked if points[place] >= points[ranked[0]] - 2]
@@ -73,6 +74,13 @@ def blame(
         kept[1:1] = _explanation(course, kept, working)
     distinct = {lines[place].template: lines[place].text for place in kept}
     return Blame(tuple(distinct.values())[:LINES_KEPT])
+
+
+def _went_on(course: Course, place: int, working: TemplateSet) -> float:
+    """Odd nodes also log errors of their own that do no harm. This only ranks: it clears no line."""
+    if phrases.ROOT_REASON.search(course.lines[place].text):
+        return 0
+    return min(0.5 * course.usual_steps_after(place, working), 1.5)
 
 
 def _without_contrast(course: Course, points: dict[int, float], peers: Sequence[TemplateSet]) -> list[int]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from clusters.kube.logs import phrases
 from clusters.kube.logs.entries import entries_of
 from clusters.kube.logs.formats import Level
-from clusters.kube.logs.templates import Template, template_of
+from clusters.kube.logs.templates import Template, TemplateSet, template_of
 from clusters.kube.observation import Exit
 
 _DAY = 86_400
@@ -73,6 +73,10 @@ class Course:
     def progress_after(self, place: int, level: Level | None = None) -> int:
         """How many new and ordinary things the program did later."""
         return sum(step > place and level in (None, self.lines[step].level) for step in self._steps)
+
+    def usual_steps_after(self, place: int, working: TemplateSet) -> int:
+        """Those that working pods take too. Unlike the steps of a shutdown, they show that it went on."""
+        return sum(step > place and working.has(self.lines[step].template) for step in self._steps)
 
     def _start_of_shutdown(self) -> int | None:
         for place in range(max(len(self.lines) - 40, 0), len(self.lines)):

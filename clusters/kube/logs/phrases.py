@@ -21,7 +21,7 @@ REASON = _phrases(
     r"|be found|unknown directive|already (?:in use|exists|using|locked|running|taken|bound)"
     r"|need(?:s|ed)? at least|ha(?:ve|s) to |overlaps|(?:over|above|reached) the limit|not allowed|not valid"
     r"|(?:cannot|must not|may not) be empty|error parsing|parse error|could not resolve"
-    r"|not known|unbound variable|bad substitution"
+    r"|not known|unbound variable|bad substitution|concurrent map|out of range|stack overflow|deadlock"
 )
 # Reasons that are seldom the mere result of another error.
 ROOT_REASON = _phrases(
@@ -40,7 +40,7 @@ TOLERATED = _phrases(
     r"continu(?:e|ing)\b(?<!cannot continue)(?<!can't continue)(?<!to continue)(?<!not continue)|carrying on"
     r"|ignor(?:ed|ing)|skipp(?:ed|ing)|fall(?:ing|s)? ?back|assum(?:ed|ing)|using (?:the )?default"
     r"|defaults? appl|defaulting|non-fatal|harmless|proceeding|will be disabled|disabling|trying \w+ instead"
-    r"|going on without"
+    r"|going on without|using (?:the |an? )?(?:embedded|built-?in|bundled|cached)"
 )
 # These excuse a line only if it does not also say that something failed.
 MILD = _phrases(r"deprecated|optional")
