@@ -11,6 +11,7 @@ import urllib3
 
 from clusters.kube.connection import Connection
 from clusters.kube.credentials import Credentials, tls_context
+from clusters.kube.deadlines import Deadlines
 from clusters.kube.diagnosis import network_failure, timed_out
 from clusters.kube.proxies import environment_proxy, login_headers, with_remote_dns
 
@@ -19,6 +20,7 @@ CONNECT_SECONDS = 5
 _CONNECTIONS = 32
 # The package imports itself in a circle, so a second thread could be given it half made.
 _importing = threading.Lock()
+_deadlines = Deadlines()
 
 
 class Transport:
@@ -62,20 +64,19 @@ class Transport:
             expired.set()
             _cut(self._sockets.get(thread))
 
-        # A socket's own time-out starts again with every byte, so it never ends an answer that drips.
-        timer = threading.Timer(seconds, expire)
-        timer.daemon = True
-        timer.start()
         sent = urllib3.HTTPHeaderDict([*self.credentials.headers, *headers.items()])
         url, timeouts = self._connection.server + target, (min(CONNECT_SECONDS, seconds), seconds)
         try:
-            with self._client.request(method, url, sent, body, _request_timeout=timeouts).response as answer:
+            with (
+                # A socket's own time-out starts again with every byte, so it never ends an answer that drips.
+                _deadlines.after(seconds, expire),
+                self._client.request(method, url, sent, body, _request_timeout=timeouts).response as answer,
+            ):
                 yield answer
         except self._failures as error:
             if not expired.is_set():
                 raise network_failure(error, self._connection, self.credentials) from None
         finally:
-            timer.cancel()
             self._sockets.pop(thread, None)
         if expired.is_set():
             raise timed_out(self._connection)
