@@ -29,6 +29,8 @@ class Lack(NamedTuple):
     def cost(self) -> str:
         if self.verb == "watch":
             return "Polls will be slower"
+        if self.resource.extra:
+            return "Previews cannot tell which pods would be preempted"
         return "Polls will fail" if self.is_fatal else "Some failures will go unexplained"
 
 
@@ -45,7 +47,8 @@ class Access(NamedTuple):
 
     @property
     def is_complete(self) -> bool:
-        return not self.error and not self.lacks
+        # The roles of earlier releases lack the extras, and are enough to connect with.
+        return not self.error and all(lack.resource.extra for lack in self.lacks)
 
 
 def check_access(apis: Sequence[KubeApi]) -> list[Access]:
@@ -66,8 +69,7 @@ def check_access(apis: Sequence[KubeApi]) -> list[Access]:
 def _check(api: KubeApi) -> Access:
     try:
         version = read_version(api)
-        needed = [resource for resource in RESOURCES if not resource.extra]
-        lacks = [Lack(verb, resource) for resource in needed for verb in _refused_verbs(api, resource)]
+        lacks = [Lack(verb, resource) for resource in RESOURCES for verb in _refused_verbs(api, resource)]
         lacks_logs = not _may_read_logs(api)
     except ClusterError as error:
         return Access(error=str(error))

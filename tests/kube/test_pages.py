@@ -166,7 +166,7 @@ def test_in_chromium_the_test_names_each_missing_permission(tab, reader):
     page.get_by_role("button", name="Continue").click()
     page.get_by_role("button", name="Test and connect").click()
     expect(page.locator(".chip")).to_have_text(
-        ["list pods", "list runtimeclasses.node.k8s.io", "watch nodes"]
+        ["list pods", "list runtimeclasses.node.k8s.io", "watch nodes", "get pods/log"]
     )
     assert tab.problems() == []
 

@@ -35,8 +35,9 @@ def test_the_connection_test_names_any_one_permission_that_is_taken_away(reader)
         reader.go_without(f"{verb} {resource}")
         [access] = check_access([KubeApi(connection_from(reader.kubeconfig()))])
         assert list(map(str, access.lacks)) == [f"{verb} {resource}.{group}".rstrip(".")]
+        is_missed = verb == "list" and resource != "priorityclasses"
         if access.can_poll:
-            assert read(reader.kubeconfig())[0].missing == ((resource,) if verb == "list" else ())
+            assert read(reader.kubeconfig())[0].missing == ((resource,) if is_missed else ())
         else:
             with pytest.raises(ClusterError, match=f'cannot list resource "{resource}"'):
                 read(reader.kubeconfig())
