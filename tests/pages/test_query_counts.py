@@ -5,7 +5,7 @@ from clusters.models import Cluster
 from tests.pages.crawl import crawl, kind_of
 from tests.pages.story import add_paperwork, live_cluster, tell_story
 
-MOST_QUERIES = 27
+MOST_QUERIES = 30
 
 
 def query_counts(client):
@@ -19,10 +19,13 @@ def query_counts(client):
 
 def test_no_page_makes_more_queries_as_the_fleet_grows(admin_client, story):
     add_paperwork(story)
+    # Incidents and bad pairs take a query of their own, and need more than one cluster.
+    for name in ("one", "two"):
+        tell_story(live_cluster(name))
     small = query_counts(admin_client)
     Cluster.objects.all().delete()
-    for name in ("first", "second", "third"):
-        add_paperwork(tell_story(live_cluster(name), size=300, pools=12, bystanders=6), name)
+    for name in ("first", "second", "third", "fourth"):
+        add_paperwork(tell_story(live_cluster(name), size=120, pools=12, bystanders=6), name)
 
     large = query_counts(admin_client)
 

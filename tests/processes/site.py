@@ -87,6 +87,10 @@ class Site:
         self.front.spoil(resource, held, kinds, times=1)
         return arrived, released
 
+    def hold_a_poll(self):
+        """Each poll asks for the head of the list of pods. A watch may stay open between polls."""
+        return self.hold("pods", ("list",))
+
     def break_a_pod(self):
         self.kube.fail(node="general-0")
         self.kube.settle()

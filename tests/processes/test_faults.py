@@ -26,7 +26,7 @@ def site(installation, kube, front):
 
 @pytest.mark.on_postgres
 def test_a_worker_is_killed_in_the_middle_of_a_poll(site):
-    arrived, released = site.hold("pods", ("watch", "list"))
+    arrived, released = site.hold_a_poll()
     assert arrived.wait(60)
     site.break_a_pod()
     child(site.serve, "worker polls").kill()
@@ -63,7 +63,7 @@ def test_beat_hangs_and_is_then_killed(site):
 
 @pytest.mark.on_postgres
 def test_a_cluster_is_deleted_during_its_poll(site):
-    arrived, released = site.hold("pods", ("watch", "list"))
+    arrived, released = site.hold_a_poll()
     assert arrived.wait(60)
     site.server.python("Cluster.objects.get().delete()")
     released.set()
@@ -81,7 +81,7 @@ def test_several_workers_never_poll_one_cluster_at_once(site):
     eventually(
         lambda: len(site.server.sql("select 1 from clusters_heartbeat where name like 'worker:%'")) == 4
     )
-    arrived, released = site.hold("pods", ("watch", "list"))
+    arrived, released = site.hold_a_poll()
     assert arrived.wait(60)
 
     # The held poll outlives its first lease twice over, while the cluster is overdue.
@@ -89,12 +89,11 @@ def test_several_workers_never_poll_one_cluster_at_once(site):
         return site.server.sql("select lease_token, lease_until from clusters_cluster")[0]
 
     leases = {lease()}
-    asked = site.front.requests.count(("pods", "watch"))
+    asked = site.front.requests.count(("pods", "list"))
     eventually(lambda: leases.add(lease()) or len(leases) > 5)
     assert len({token for token, _ in leases}) == 1
+    assert site.front.requests.count(("pods", "list")) == asked
     released.set()
-    # The held watch may time out and be tried once more, by the same poll.
-    assert site.front.requests.count(("pods", "watch")) <= asked + 2
     site.break_a_pod()
     site.assert_the_break_is_recorded_once()
 

@@ -22,7 +22,7 @@ def test_redis_restarts_empty_and_then_postgres_restarts(
         redis_server.start()
     site.await_health("healthy")
 
-    arrived, released = site.hold("pods", ("watch", "list"))
+    arrived, released = site.hold_a_poll()
     assert arrived.wait(60)
     postgres.stop()
     try:
