@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from clusters.analysis.assessment import conclude
@@ -38,7 +39,7 @@ class _Agent(NamedTuple):
     is_timeless: bool
 
 
-class Judgement(NamedTuple):
+class Judgement(Struct, frozen=True):
     """An Assessment, with what it was made from."""
 
     observation: Observation
@@ -73,7 +74,7 @@ def reassess(
     if earlier and (now < earlier.made_at or observation.missing != earlier.observation.missing):
         earlier = None
     if earlier and _still_holds(earlier, observation, policy, memory):
-        return earlier._replace(observation=observation)
+        return replace(earlier, observation=observation)
     index = ClusterIndex(observation, policy, memory, previous, earlier.index if earlier else None)
     touched = _touched(earlier, index) if earlier else _Touched(set(), {}, True)
     indexed = [IndexedDaemonSet(daemonset, index) for daemonset in observation.daemonsets]

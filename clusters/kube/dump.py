@@ -229,7 +229,7 @@ class _Dump:
             lack = f"{kind} “{packed.name}” has no status" if packed.name else f"a {kind} has no name"
             raise UnreadableError(f"is cut off, or is a manifest rather than a dump: {lack}")
         try:
-            source = decode_leniently(packed.body, resource.wire_type, strict=False)
+            source: Any = decode_leniently(packed.body, resource.wire_type, strict=False)
             kept = resource.reduce(source, api_version or resource.api_versions[0])
             kept = _within_range(kept, source if resource is PODS else None)
         except msgspec.DecodeError as error:

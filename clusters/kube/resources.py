@@ -131,7 +131,7 @@ def assemble(
     if events := found.get(EVENTS):
         is_relevant = _relevance(found.get(PODS, {}), found.get(DAEMONSETS, {}))
         kept[EVENTS] = {uid: event for uid, event in events.items() if is_relevant(event)}
-    ordered = {
+    ordered: dict[str, Any] = {
         resource.field: resource.in_order(objects, getattr(previous, resource.field, None))
         for resource, objects in kept.items()
     }

@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations
 
 
-def let_the_file_shrink(apps, editor):
+def let_the_file_shrink(apps: Any, editor: Any) -> None:
     """SQLite can change this mode only by writing the file anew."""
     if editor.connection.vendor == 'sqlite':
         editor.execute('PRAGMA auto_vacuum=INCREMENTAL')

@@ -92,7 +92,7 @@ def _sample_text(digest: str, database: str) -> bytes:
     return LabelSample.objects.using(database).filter(digest=digest)[0].text.encode()
 
 
-class MicrosecondsField(models.DateTimeField):  # type: ignore[type-arg]
+class MicrosecondsField(models.DateTimeField):
     """6 to 8 bytes, where SQLite's text takes 26. It cannot be compared with an ordinary time column."""
 
     def get_internal_type(self) -> str:
@@ -106,7 +106,7 @@ class MicrosecondsField(models.DateTimeField):  # type: ignore[type-arg]
         return None if value is None else _EPOCH + value * _MICROSECOND
 
 
-class PhraseField(models.TextField):  # type: ignore[type-arg]
+class PhraseField(models.TextField):
     """Text, of which the commonest values take one byte."""
 
     def get_prep_value(self, value: Any) -> Any:
@@ -116,7 +116,7 @@ class PhraseField(models.TextField):  # type: ignore[type-arg]
         return _MEANINGS.get(value, value)
 
 
-class PackableJSONField(models.JSONField):  # type: ignore[type-arg]
+class PackableJSONField(models.JSONField):
     """A list or dict, stored plainly or `packed`. Lookups by key see only the plain ones."""
 
     def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:

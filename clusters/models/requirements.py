@@ -1,5 +1,6 @@
 import re
-from typing import Self
+from collections.abc import Iterable
+from typing import Any, Self
 
 from django.core.exceptions import ValidationError
 from django.db import models
@@ -24,7 +25,7 @@ def validate_subjects(subjects: object) -> None:
 class RequirementQuerySet(VisibleQuerySet["Requirement"]):
     def applying_to(self, cluster: Cluster) -> list["Requirement"]:
         listed = models.Exists(cluster.requirements.filter(pk=models.OuterRef("pk")))
-        rows = self.annotate(listed=listed)
+        rows: Iterable[Any] = self.annotate(listed=listed)
         return [row for row in rows if row.all_clusters or row.listed or row.selects(cluster)]
 
     def within(self, cluster_ids: list[int]) -> Self:

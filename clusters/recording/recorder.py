@@ -163,7 +163,7 @@ def _write_verdicts(cluster: Cluster, draft: Draft, judged_at: datetime) -> kept
 
 def _extend_span(cluster: Cluster, at: datetime) -> None:
     last = cluster.observed_at
-    if cluster.is_watched_until(at):
+    if last and cluster.is_watched_until(at):
         cluster.spans.filter(ended_at=last).update(ended_at=at)
     else:
         cluster.spans.create(started_at=at, ended_at=at)

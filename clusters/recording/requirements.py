@@ -1,6 +1,7 @@
 """Records how each requirement stands in a cluster, and finds those that match no node anywhere."""
 
 from collections.abc import Iterator
+from typing import cast
 
 from django.db.models import F
 from django.utils import timezone
@@ -21,7 +22,9 @@ def record_standings(
     cluster: Cluster, policy: Policy, observation: Observation, assessment: verdicts.Assessment
 ) -> list[verdicts.Finding]:
     """Gives the `requirement-matches-nothing` findings that this cluster is to hold."""
-    known = {row.requirement_id: row for row in cluster.standings.all()}
+    known: dict[int | None, RequirementStanding] = {
+        row.requirement_id: row for row in cluster.standings.all()
+    }
     rows = [(agent, known.pop(agent.requirement_id, None)) for agent in policy.required]
     if known:
         cluster.standings.filter(requirement__in=known).delete()
@@ -39,7 +42,7 @@ def record_standings(
 
 
 def _write(cluster: Cluster, agent: RequiredAgent, values: dict[str, object]) -> None:
-    cluster.standings.update_or_create(requirement_id=agent.requirement_id, defaults=values)
+    cluster.standings.update_or_create(requirement_id=cast(int, agent.requirement_id), defaults=values)
     if values["matching"]:
         # The cluster that holds the finding may be a dump, which no poll comes to.
         _held_elsewhere(cluster, agent).update(

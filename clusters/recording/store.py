@@ -68,7 +68,8 @@ def _load_whole(cluster: Cluster) -> Stored:
     if row is None:
         return Stored()
     objects, packing = _unpack(bytes(row.objects_packed))
-    return _stored(cluster, objects, _decode_state(row.state_packed), bytes(row.state_packed), packing)
+    packed = bytes(row.state_packed)
+    return _stored(cluster, objects, _decode_state(packed), packed, packing)
 
 
 def _stored(cluster: Cluster, objects: Observation, state: _State, packed: bytes, packing: Packing) -> Stored:

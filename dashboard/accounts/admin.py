@@ -50,7 +50,7 @@ class UserForm(VersionedForm):
             self.fields["role"].help_text = "Set again from the provider's groups at each single sign-on."
 
 
-class PasswordForm(AdminPasswordChangeForm):
+class PasswordForm(AdminPasswordChangeForm):  # type: ignore[type-arg]  # Generic in the stubs only.
     def clean(self) -> Any:
         cleaned = super().clean()
         if not self.cleaned_data.get("set_usable_password") and is_last_with_password(self.user):

@@ -219,7 +219,7 @@ class Configuration(Entry):
 
 def configuration_in(source: Source) -> Configuration:
     # An emptied `clusters:` would otherwise widen its entry to every cluster.
-    problems = [
+    problems: list[tuple[tuple[str | int, ...], str]] = [
         (place, f"“{place[2]}” has no value. Give one, or leave the key out.")
         for place in source.lines
         if len(place) == 3 and isinstance(place[2], str) and _value_at(source.data, place) is None

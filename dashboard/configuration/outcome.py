@@ -22,7 +22,7 @@ class ConfigurationChange(BaseModel):
 class ApplyOutcome(BaseModel):
     dry_run: bool
     changes: list[ConfigurationChange] = []
-    notes: list[str] = Field([], description="What was left alone, or may not do what was meant.")
+    notes: list[str] = Field(default=[], description="What was left alone, or may not do what was meant.")
 
     def lines(self) -> Iterator[str]:
         for change in self.changes:

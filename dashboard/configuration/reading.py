@@ -53,7 +53,7 @@ class _Loader(yaml.SafeLoader):
     def fetch_more_tokens(self) -> None:
         if self.flow_level > _NESTING_LIMIT:
             raise RecursionError
-        super().fetch_more_tokens()  # type: ignore[no-untyped-call]
+        super().fetch_more_tokens()
 
 
 def decoded(name: str, content: bytes) -> str:
@@ -132,7 +132,8 @@ class _Builder:
 
     def _pairs(self, node: yaml.MappingNode) -> Iterator[tuple[yaml.Node, yaml.Node]]:
         """Its own, and then those that `<<` merges in."""
-        seen, merged = set(), []
+        seen: set[str] = set()
+        merged: list[yaml.Node] = []
         for key, value in node.value:
             self._check(key)
             if not isinstance(key, yaml.ScalarNode):

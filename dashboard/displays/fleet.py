@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Count, Q, Sum, Window
 
@@ -103,7 +103,8 @@ def oldest_of(clusters: ClusterQuerySet) -> tuple[Cluster | None, int, int]:
         number=Window(Count("pk")), known=Window(Count("pk", filter=is_known()))
     )
     ranked = counted.alias(has_no_data=Q(observed_at=None), is_dump=Q(source=Cluster.Source.DUMP))
-    if (first := ranked.order_by("has_no_data", "is_dump", "observed_at").first()) is None:
+    first: Any = ranked.order_by("has_no_data", "is_dump", "observed_at").first()
+    if first is None:
         return None, 0, 0
     return first if first.observed_at else None, first.number, first.number - first.known
 

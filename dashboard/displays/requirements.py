@@ -48,8 +48,8 @@ def reach_of(requirements: Sequence[Requirement], user: Person | None = None) ->
 
 def unmet_for(daemonset: DaemonSet) -> list[Finding]:
     """The gaps of the requirements that name the DaemonSet. Its health takes no account of them."""
-    rows = Finding.objects.open().filter(cluster=daemonset.cluster_id, code=Code.REQUIRED_AGENT_MISSING)
-    rows = finding_rows(rows.select_related("requirement").worst_first())
+    gaps = Finding.objects.open().filter(cluster=daemonset.cluster_id, code=Code.REQUIRED_AGENT_MISSING)
+    rows = finding_rows(gaps.select_related("requirement").worst_first())
     return [row for row in rows if row.requirement and daemonset.subject in row.requirement.daemonsets]
 
 

@@ -1,8 +1,9 @@
 """The filters above each list. They live in the URL, so any list can be linked to."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from django import forms
 from django.db.models import Q, QuerySet
@@ -27,7 +28,8 @@ from dashboard.wording import words
 SEARCH_LIMIT = 300
 
 
-class Menu(NamedTuple):
+@dataclass(frozen=True)
+class Menu:
     name: str
     label: str
     options: list[tuple[str, str]]

@@ -7,8 +7,9 @@ from clusters.kube.files import MEGABYTE, Upload
 from clusters.models.cluster import ClusterQuerySet
 from clusters.previews.proposal import Proposal
 from clusters.previews.reading import UPLOAD_LIMIT, read_proposal
-from dashboard.forms.connect import SecretTextarea, as_upload
+from dashboard.forms.connect import as_upload
 from dashboard.forms.upload import FilesInput
+from dashboard.forms.widgets import SecretTextarea
 
 
 class _OptionalFiles(forms.FileField):

@@ -49,7 +49,7 @@ class RequirementForm(VersionedForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields["node_selector"].template_name = _WITH_COUNT
+        self.fields["node_selector"].template_name = _WITH_COUNT  # type: ignore[attr-defined]
 
     def clean(self) -> None:
         super().clean()
@@ -78,7 +78,7 @@ class WaiverForm(forms.ModelForm):  # type: ignore[type-arg]
     ) -> None:
         super().__init__(data, instance=Waiver(requirement=requirement), initial=initial)
         self.initial.pop("expires_at")
-        self.fields["node_selector"].template_name = _WITH_COUNT
+        self.fields["node_selector"].template_name = _WITH_COUNT  # type: ignore[attr-defined]
         self.fields["cluster"] = forms.ModelChoiceField(
             clusters_under(requirement).visible_to(user, Role.OPERATOR)
         )

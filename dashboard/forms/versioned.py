@@ -50,7 +50,8 @@ def refuse_if_stale(form: forms.BaseForm, row: Model) -> None:
 
 
 def _stored_version(row: Model) -> str:
-    rows = type(row)._base_manager.filter(pk=row.pk)
+    # PostgreSQL cannot lock a row together with the outer joins that its usual order may need.
+    rows = type(row)._base_manager.filter(pk=row.pk).order_by("pk")
     stored = (rows.select_for_update() if connection.in_atomic_block else rows).first()
     return version_of(stored) if stored else NOT_STORED
 
@@ -71,4 +72,4 @@ def save_if_valid(form: Any) -> bool:
     with transaction.atomic():
         if form.is_valid():
             form.save()
-    return form.is_valid()
+    return bool(form.is_valid())

@@ -27,8 +27,8 @@ _CHANNELS = AudiencePages(
 @requires(Role.VIEWER)
 def alerts(request: HttpRequest) -> HttpResponse:
     seen = Q(notifications__alerts__cluster__in=Cluster.objects.visible_to(request.user))
-    channels = Channel.objects.visible_to(request.user).prefetch_related("clusters")
-    channels = channels.annotate(firing=Count("notifications__alerts", filter=seen))
+    visible = Channel.objects.visible_to(request.user).prefetch_related("clusters")
+    channels = visible.annotate(firing=Count("notifications__alerts", filter=seen))
     sent = Notification.objects.visible_to(request.user).defer("items")
     sent = sent.select_related("channel").prefetch_related("deliveries")
     context = {
