@@ -19,7 +19,10 @@ def observe(
     api: KubeApi, previous: Observation | None = None, cursor: Cursor | None = None, logs: bool = True
 ) -> tuple[Observation, Cursor]:
     observation, cursor = read_cluster(api, previous, cursor)
-    return with_logs(api, observe_pools(api, observation), previous, logs), cursor
+    has_no_pool_objects = previous and not (previous.pool_objects or previous.unread_pool_kinds)
+    if not (api.is_sparing and has_no_pool_objects):
+        observation = observe_pools(api, observation)
+    return with_logs(api, observation, previous, logs), cursor
 
 
 def with_logs(

@@ -13,8 +13,9 @@ from django.utils import timezone
 
 from clusters import liveness
 from clusters.analysis.vocabulary import Health
-from clusters.models import Cluster
+from clusters.models import Change, Cluster
 from clusters.models.changes import RUNNING
+from clusters.recording import kept
 
 # A message that no worker has taken by then is presumed lost, and sent again.
 REQUEUE_AFTER = timedelta(seconds=10)
@@ -65,9 +66,11 @@ def schedule_next(cluster: Cluster, due_at: datetime, started_at: datetime) -> N
 
 def _is_changing(cluster: Cluster) -> bool:
     """A stalled rollout does not count: it can last for days."""
-    rolling = cluster.daemonsets.filter(removed_at=None, judged_health=Health.PROGRESSING)
-    changes = cluster.changes.filter(status__in=RUNNING).order_by()
-    return rolling.values("pk").union(changes.values("pk"), all=True).exists()
+    if own := kept.get(cluster.pk):
+        is_rolling = any(each.health is Health.PROGRESSING for each in own.judgement.assessment.daemonsets)
+    else:
+        is_rolling = cluster.daemonsets.filter(removed_at=None, judged_health=Health.PROGRESSING).exists()
+    return is_rolling or Change.objects.filter(cluster=cluster.pk, status__in=RUNNING).exists()
 
 
 def _can_afford_hurry(cluster: Cluster) -> bool:

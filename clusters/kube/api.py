@@ -55,6 +55,8 @@ class KubeApi:
         self._transport: Transport | None = None
         # What a read leaves for the next one, to save it work. Whoever uses an entry checks it first.
         self.notes: dict[object, Any] = {}
+        # Set by a busy worker for most of its reads: what rarely changes need not be asked for again.
+        self.is_sparing = False
         self._inherited: Transport | None = None
         self._not_before = 0.0
 
@@ -74,7 +76,7 @@ class KubeApi:
         """Takes its notes and its open connections. Those are used only with the same credentials."""
         if earlier.connection == self.connection:
             self._inherited, earlier._transport = earlier._transport, None
-            self.notes = earlier.notes
+            self.notes, self.clock_offset = earlier.notes, earlier.clock_offset
 
     def get(self, path: str, **query: object) -> dict[str, Any]:
         return self.fetch(dict[str, Any], path, query)

@@ -20,6 +20,9 @@ WATCHED_CLUSTERS = 16
 # Its connections, and as many again for the rest of the process.
 _FILES_PER_CLUSTER = 16
 _MOST_FILES = 65_536
+# With more clusters than this, only every fourth poll of a quiet one asks for what rarely changes.
+SPARING_FROM = 100
+_WHOLE_POLL_EVERY = 4
 
 
 class Contact:
@@ -29,6 +32,7 @@ class Contact:
         self.api: KubeApi | None = None
         self.watches: OpenWatches | None = None
         self.pods = 0
+        self.polls = 0
         self.used_at = time.monotonic()
 
     def latest(
@@ -70,6 +74,9 @@ class Contacts:
             contact.stop_watching()
         elif contact.api and time.monotonic() - contact.used_at < IDLE_SECONDS:
             api.take_over(contact.api)
+            contact.polls += 1
+            # Each cluster has its own turn.
+            api.is_sparing = len(self._idle) >= SPARING_FROM and (contact.polls + pk) % _WHOLE_POLL_EVERY > 0
         contact.hang_up()
         contact.api = api
         try:

@@ -12,7 +12,7 @@ from clusters.errors import ClusterError
 from clusters.kube.api import KubeApi
 from clusters.kube.claims import Tally
 from clusters.kube.observation import Cursor, Observation
-from clusters.kube.resources import EVENTS, NODES, PODS, RESOURCES, Objects, Resource, assemble
+from clusters.kube.resources import DAEMONSETS, EVENTS, NODES, PODS, RESOURCES, Objects, Resource, assemble
 from clusters.kube.watch import Copy, catch_up, ordinal
 from clusters.kube.wire import Page, Version, Wire
 
@@ -36,7 +36,7 @@ def read_cluster(
 ) -> tuple[Observation, Cursor]:
     """All of it or a ClusterError, never a part. After an error, `api` may be closed."""
     now = datetime.now(UTC)
-    server_version = read_version(api)
+    server_version = previous.server_version if previous and api.is_sparing else read_version(api)
     offset = api.clock_offset if abs(api.clock_offset) > CLOCK_TOLERANCE_SECONDS else 0
     known = {each: _by_uid(api, each, getattr(previous, each.field, None) or ()) for each in RESOURCES}
     copies, listed_at = None, now
@@ -97,17 +97,10 @@ def _is_watched(resource: Resource, objects: int) -> bool:
 
 
 def _resume(api: KubeApi, known: dict[Resource, Objects], cursor: Cursor, tally: Tally) -> list[Copy]:
-    # One after another, so that whatever an object refers to is read as of a later moment, and exists.
-    heads = {
-        resource: _unless_optional(resource, lambda each: _glance(api, each, known[each]))
-        for resource in RESOURCES
-        if resource.plural in cursor.resource_versions
-    }
+    heads = _heads(api, known, cursor)
 
     def update(resource: Resource) -> Copy:
-        if isinstance(found := heads.get(resource), Copy):
-            return found
-        if found:
+        if isinstance(found := heads.get(resource), tuple):
             version = cursor.resource_versions[resource.plural]
             copy = Copy(
                 resource, found[0], dict(known[resource]), version, tally if resource is PODS else None
@@ -116,7 +109,26 @@ def _resume(api: KubeApi, known: dict[Resource, Objects], cursor: Cursor, tally:
                 return copy
         return _list(api, resource, known[resource])
 
-    return _side_by_side(api, [each for each in RESOURCES if heads.get(each, True)], update)
+    behind = [each for each in RESOURCES if each not in heads or isinstance(heads[each], tuple)]
+    return [*(each for each in heads.values() if isinstance(each, Copy)), *_side_by_side(api, behind, update)]
+
+
+def _heads(
+    api: KubeApi, known: dict[Resource, Objects], cursor: Cursor
+) -> dict[Resource, Copy | tuple[str, str] | None]:
+    """One after another, so that whatever an object refers to is read as of a later moment, and exists."""
+    heads: dict[Resource, Copy | tuple[str, str] | None] = {}
+    for resource in RESOURCES:
+        if (version := cursor.resource_versions.get(resource.plural)) is None:
+            continue
+        agents = heads.get(DAEMONSETS)
+        # A DaemonSet that has changed may refer to something new.
+        is_quiet = isinstance(agents, Copy) and agents.objects == known[DAEMONSETS]
+        if api.is_sparing and resource.changes_rarely and is_quiet:
+            heads[resource] = Copy(resource, resource.api_versions[0], dict(known[resource]), version)
+        else:
+            heads[resource] = _unless_optional(resource, lambda each: _glance(api, each, known[each]))
+    return heads
 
 
 def _glance(api: KubeApi, resource: Resource, known: Objects) -> Copy | tuple[str, str]:

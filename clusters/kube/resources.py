@@ -34,6 +34,7 @@ class Resource:
     optional: bool = False
     # Only one feature needs it, and that feature says so when it was not read. It is never called missing.
     extra: bool = False
+    changes_rarely: bool = False
 
     @property
     def group(self) -> str:
@@ -85,7 +86,14 @@ EVENTS = Resource(
     optional=True,
 )
 NAMESPACES = Resource(
-    "namespaces", "Namespace", "namespaces", wire.Namespace, reduce.namespace, order=("name",), optional=True
+    "namespaces",
+    "Namespace",
+    "namespaces",
+    wire.Namespace,
+    reduce.namespace,
+    order=("name",),
+    optional=True,
+    changes_rarely=True,
 )
 RUNTIME_CLASSES = Resource(
     "runtimeclasses",
@@ -96,6 +104,7 @@ RUNTIME_CLASSES = Resource(
     order=("name",),
     api_versions=("node.k8s.io/v1", "node.k8s.io/v1beta1"),
     optional=True,
+    changes_rarely=True,
 )
 PRIORITY_CLASSES = Resource(
     "priorityclasses",
@@ -107,6 +116,7 @@ PRIORITY_CLASSES = Resource(
     api_versions=("scheduling.k8s.io/v1",),
     optional=True,
     extra=True,
+    changes_rarely=True,
 )
 # In reading order: a kind is read before the kinds that it refers to, so no reference dangles.
 RESOURCES = (EVENTS, PODS, DAEMONSETS, REVISIONS, NODES, NAMESPACES, RUNTIME_CLASSES, PRIORITY_CLASSES)

@@ -71,7 +71,7 @@ class ClusterQuerySet(VisibleQuerySet["Cluster"]):
 
     def locked(self, pk: int) -> "Cluster | None":
         """Holds the row until the transaction ends."""
-        return self.select_for_update().filter(pk=pk).first()
+        return next(iter(self.select_for_update().filter(pk=pk).order_by()), None)
 
 
 class _Clusters(models.Manager["Cluster"]):

@@ -1,6 +1,5 @@
 import re
-from collections.abc import Iterable
-from typing import Any, Self
+from typing import Self
 
 from django.core.exceptions import ValidationError
 from django.db import models
@@ -24,9 +23,9 @@ def validate_subjects(subjects: object) -> None:
 
 class RequirementQuerySet(VisibleQuerySet["Requirement"]):
     def applying_to(self, cluster: Cluster) -> list["Requirement"]:
-        listed = models.Exists(cluster.requirements.filter(pk=models.OuterRef("pk")))
-        rows: Iterable[Any] = self.annotate(listed=listed)
-        return [row for row in rows if row.all_clusters or row.listed or row.selects(cluster)]
+        chosen = {row: row.all_clusters or row.selects(cluster) for row in self.all()}
+        listed = set() if all(chosen.values()) else set(cluster.requirements.values_list("pk", flat=True))
+        return [row for row, is_chosen in chosen.items() if is_chosen or row.pk in listed]
 
     def within(self, cluster_ids: list[int]) -> Self:
         """Those that apply to any of the clusters. A page then names only the clusters that may be seen."""

@@ -5,7 +5,7 @@ from collections import Counter
 import msgspec
 
 from clusters.analysis.policy import DeclaredPool
-from clusters.models import AgentPool, Cluster
+from clusters.models import AgentPool, Cluster, PoolLink
 from clusters.pools.marks import LabelsAndTaints
 
 
@@ -16,7 +16,8 @@ def listed_pools(cluster: Cluster) -> list[AgentPool]:
 
 def declared_pools(cluster: Cluster) -> tuple[DeclaredPool, ...]:
     """The analysis knows a pool by name alone, so a name that two sources use is left out."""
-    rows = listed_pools(cluster)
+    # Most clusters have no link, and this is asked at every poll.
+    rows = listed_pools(cluster) if PoolLink.objects.filter(cluster=cluster.pk).exists() else []
     uses = Counter(row.name for row in rows)
     return tuple(declared_pool(row) for row in rows if uses[row.name] == 1)
 

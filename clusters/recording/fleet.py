@@ -33,7 +33,7 @@ def record_fleet(
     if checksum == cluster.summary_checksum:
         return
     cluster.summary_checksum = checksum
-    cluster.save(update_fields=["summary_checksum"])
+    Cluster.objects.filter(pk=cluster.pk).update(summary_checksum=checksum)
     summaries = summarise(observation, assessment.daemonsets, assessment.pools)
     record_agents(cluster, summaries, daemonset_ids, "daemonsets" in observation.missing, at)
     record_standings(cluster, policy.required, observation, assessment.daemonsets, at)

@@ -20,7 +20,8 @@ def policy_for(cluster: Cluster) -> Policy:
 
 
 def _required_agents(cluster: Cluster) -> tuple[RequiredAgent, ...]:
-    waivers = cluster.waivers.filter(expires_at__gt=timezone.now())
+    requirements = Requirement.objects.applying_to(cluster)
+    waivers = list(cluster.waivers.filter(expires_at__gt=timezone.now())) if requirements else []
     return tuple(
         RequiredAgent(
             requirement.name,
@@ -33,5 +34,5 @@ def _required_agents(cluster: Cluster) -> tuple[RequiredAgent, ...]:
             ),
             requirement.pk,
         )
-        for requirement in Requirement.objects.applying_to(cluster)
+        for requirement in requirements
     )

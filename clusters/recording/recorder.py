@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from clusters.analysis.endings import Endings
 from clusters.kube.observation import Cursor, Observation
-from clusters.models import Cluster
+from clusters.models import Cluster, ObservedSpan
 from clusters.recording import kept, store
 from clusters.recording.daemonsets import record_daemonsets
 from clusters.recording.drafts import Draft, make_draft
@@ -64,7 +64,9 @@ def record(
         summarised, assessment = current.summary_checksum, draft.judgement.assessment
         written = _write(current, draft, cursor, observation.observed_at)
         _extend_span(current, observation.observed_at)
-        mark_reachable(current)
+        # A longer poll interval can make a cluster reachable again with no new data, hence the second test.
+        if current.is_unreachable or not draft.is_recorded:
+            mark_reachable(current)
         now = timezone.now()
         counts = {"node_count": len(observation.nodes), "down_count": len(assessment.down_nodes)}
         _set(
@@ -164,7 +166,7 @@ def _write_verdicts(cluster: Cluster, draft: Draft, judged_at: datetime) -> kept
 def _extend_span(cluster: Cluster, at: datetime) -> None:
     last = cluster.observed_at
     if last and cluster.is_watched_until(at):
-        cluster.spans.filter(ended_at=last).update(ended_at=at)
+        ObservedSpan.objects.filter(cluster=cluster.pk, ended_at=last).update(ended_at=at)
     else:
         cluster.spans.create(started_at=at, ended_at=at)
         if last is not None:
@@ -172,6 +174,8 @@ def _extend_span(cluster: Cluster, at: datetime) -> None:
 
 
 def _set(cluster: Cluster, **values: object) -> None:
-    for name, value in values.items():
+    """With no `save`, on which the audit log would read the whole row again."""
+    changed = {name: value for name, value in values.items() if getattr(cluster, name) != value}
+    for name, value in changed.items():
         setattr(cluster, name, value)
-    cluster.save(update_fields=values)
+    Cluster.objects.filter(pk=cluster.pk).update(**changed)

@@ -21,6 +21,7 @@ _LAST_CHUNK = b"0\r\n\r\n"
 class Replay:
     def __init__(self, port, folder):
         self.port, self.answers, self.recorded_at = port, {}, 0
+        self.talks = set()
         self.client = ssl.create_default_context(cafile=folder / "ca.crt")
         self.server = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         self.server.load_cert_chain(folder / "serving.pem")
@@ -37,6 +38,9 @@ class Replay:
         await asyncio.Event().wait()
 
     async def talk(self, reader, writer, delay):
+        # The event loop holds its tasks only weakly.
+        self.talks.add(task := asyncio.current_task())
+        task.add_done_callback(self.talks.discard)
         with suppress(OSError, asyncio.IncompleteReadError):
             while request := await reader.readuntil(b"\r\n\r\n"):
                 if delay:

@@ -72,3 +72,24 @@ def test_a_much_larger_cluster_takes_the_place_of_the_smallest(kube, contacts, m
     assert (bool(small.watches), bool(other.watches)) == (True, False)
     contacts.follow(other, observe(nodes(3), [daemonset()]), cursor, 60)
     assert (bool(small.watches), bool(other.watches)) == (False, True)
+
+
+def test_a_busy_worker_asks_for_what_rarely_changes_in_turn_or_when_an_agent_changes(
+    kube, contacts, monkeypatch
+):
+    monkeypatch.setattr(contacts_module, "SPARING_FROM", 0)
+    monkeypatch.setattr(contacts, "follow", lambda *_: None)
+    connection = connection_from(kube.plane.kubeconfig())
+    _, last = read(contacts, connection, pk=0)
+
+    def sees(namespace):
+        nonlocal last
+        _, last = read(contacts, connection, last, pk=0)
+        return namespace in {each.name for each in last[0].namespaces}
+
+    kube.add_namespace("in-turn")
+    assert [sees("in-turn") for _ in range(4)] == [False, False, False, True]
+    kube.add_namespace("with-an-agent")
+    kube.add_daemonset("agent", "with-an-agent")
+    assert sees("with-an-agent")
+    assert last[0].server_version

@@ -89,7 +89,7 @@ class Site:
 
     def hold_a_poll(self):
         """Each poll asks for the head of the list of pods. A watch may stay open between polls."""
-        return self.hold("pods", ("list",))
+        return self.hold("pods", ("head",))
 
     def break_a_pod(self):
         self.kube.fail(node="general-0")

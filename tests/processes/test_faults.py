@@ -89,10 +89,10 @@ def test_several_workers_never_poll_one_cluster_at_once(site):
         return site.server.sql("select lease_token, lease_until from clusters_cluster")[0]
 
     leases = {lease()}
-    asked = site.front.requests.count(("pods", "list"))
+    asked = site.front.requests.count(("pods", "head"))
     eventually(lambda: leases.add(lease()) or len(leases) > 5)
     assert len({token for token, _ in leases}) == 1
-    assert site.front.requests.count(("pods", "list")) == asked
+    assert site.front.requests.count(("pods", "head")) == asked
     released.set()
     site.break_a_pod()
     site.assert_the_break_is_recorded_once()

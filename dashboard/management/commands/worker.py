@@ -19,6 +19,8 @@ from dashboard.processes.heartbeat import WORKER_PREFIX, beating
 
 TASK_THREADS = 16
 POLL_CONNECTIONS = 8
+_TASKS_PER_CONNECTION = 1000
+_CACHE_KIB = 500
 # A thread releases the GIL for each row that it writes, and by default waits 5 ms to get it back.
 SWITCH_SECONDS = 0.001
 
@@ -32,10 +34,8 @@ class Command(EverynodeCommand):
 
     def handle(self, *args: Any, queue: str, name: str | None, **options: Any) -> None:
         require_migrated()
-        if queue == POLLS_QUEUE and connection.vendor == "postgresql":
-            # A connection for each thread would soon pass PostgreSQL's default limit of 100.
-            pool = {"min_size": 1, "max_size": POLL_CONNECTIONS, "timeout": 60, "reconnect_timeout": 5}
-            connection.settings_dict["OPTIONS"]["pool"] = pool
+        if queue == POLLS_QUEUE:
+            _tune_for_polls()
         # Django's checks would load every page into the worker.
         os.environ["CELERY_SKIP_CHECKS"] = "1"
         # Celery's warning about root is for workers that unpickle messages. These accept only JSON.
@@ -59,6 +59,17 @@ class Command(EverynodeCommand):
         with beating(WORKER_PREFIX + name, own_queue):
             worker.start()
         raise SystemExit(worker.exitcode)
+
+
+def _tune_for_polls() -> None:
+    options = connection.settings_dict["OPTIONS"]
+    if connection.vendor == "postgresql":
+        # A connection for each thread would soon pass PostgreSQL's default limit of 100.
+        options["pool"] = {"min_size": 1, "max_size": POLL_CONNECTIONS, "timeout": 60, "reconnect_timeout": 5}
+    else:
+        # A new connection parses the whole schema, so each thread keeps its own, with a small cache.
+        app.conf["CELERY_DB_REUSE_MAX"] = _TASKS_PER_CONNECTION
+        options["init_command"] += f"; PRAGMA cache_size=-{_CACHE_KIB}"
 
 
 def _own_queue(name: str) -> str:
