@@ -60,6 +60,13 @@ def with_pool_edit(after: After, edit: PoolEdit, provider: Provider | None = Non
     )
 
 
+def empty_pool(provider: Provider, spec: PoolSpec, *clusters: Observation) -> NewNodes:
+    """A pool with no nodes that stays as it is, for a change to the DaemonSets of `clusters`."""
+    templates = [daemonset.scheduling for cluster in clusters for daemonset in cluster.daemonsets]
+    made = _as_nodes(new_nodes(provider, spec, (), clusters[0].nodes, templates))
+    return NewNodes(spec.name, made, made)
+
+
 def arrival_of_edit(edit: PoolEdit, nodes: Sequence[Node], provider: Provider | None = None) -> Arrival:
     if not (edit.before and edit.after) or edit.empties_pool:
         return Arrival()
@@ -117,9 +124,13 @@ def _new_nodes(
     if spec is None:
         return ()
     templates = [daemonset.scheduling for daemonset in cluster.daemonsets]
+    return _as_nodes(new_nodes(provider, spec, members, cluster.nodes, templates, edit.before))
+
+
+def _as_nodes(kinds: Sequence[LabelsAndTaints]) -> tuple[Node, ...]:
     return tuple(
         Node("", _NEW_NODE, labels={HOSTNAME_LABEL: _NEW_NODE} | marks.labels, taints=marks.taints)
-        for marks in new_nodes(provider, spec, members, cluster.nodes, templates, edit.before)
+        for marks in kinds
     )
 
 

@@ -12,6 +12,7 @@ from clusters.analysis.wording import listing
 from clusters.kube.observation import DaemonSet, DaemonSetStatus, Namespace, Observation, PriorityClass
 from clusters.kube.pod_security import BASELINE
 from clusters.pools.definitions import DefinedPool
+from clusters.pools.pool_effects import empty_pool
 from clusters.previews.applying_pools import is_same_pool, may_be_empty, members_of, with_pool_change
 from clusters.previews.manifests import settings_digest
 from clusters.previews.proposal import (
@@ -79,6 +80,8 @@ class Applier:
         pools = [each for each in changes if isinstance(each, PoolChange)]
         for pool in {each.name: each for each in sorted(pools, key=lambda e: e.after is not None)}.values():
             self._apply_pool(pool)
+        if objects:
+            self._add_empty_pools(pools)
         if pools and (odd := [each.subject for each in self._before.daemonsets if each.unreadable]):
             self._skip(listing(odd), "It cannot be read, so what the pools' changes do to it is not known.")
         return self.after
@@ -164,6 +167,17 @@ class Applier:
             self._skip(change.what, why)
         self.applied += 1
         self.after = with_pool_change(self.after, change, current, members)
+
+    def _add_empty_pools(self, changed: Sequence[PoolChange]) -> None:
+        """No node shows what an agent's change does to a pool that is scaled to zero."""
+        nodes, label = self._before.nodes, self._target.pool_label
+        empty = [
+            empty_pool(pool.provider, pool.spec, self._before, self.after.cluster)
+            for pool in self._pools
+            if not any(is_same_pool(change, pool) for change in changed)
+            and not any(pool.provider.has_node(pool.spec.name, node, label) for node in nodes)
+        ]
+        self.after = replace(self.after, new_nodes=(*self.after.new_nodes, *empty))
 
     @cached_property
     def _pools(self) -> Sequence[DefinedPool]:

@@ -304,3 +304,15 @@ def test_a_taken_port_is_not_mended_by_lower_requests():
 def test_two_versions_of_one_object_are_pointed_out():
     assert "agents/logs is given more than once" in warnings(check(PROD, manifest(), LOGS))
     assert warnings(check(PROD, LOGS, LOGS)) == ""
+
+
+def test_a_dropped_toleration_is_felt_by_a_pool_that_has_no_nodes():
+    idle = cluster(
+        NODES[:2], [LOGS], pool_objects=(pool_object(node_pool([{"key": "a", "effect": "NoSchedule"}])),)
+    )
+    document = check(idle, manifest(), policy=REQUIRED)
+    assert effects(document)["logs"]["new_nodes"] == {"before": True, "after": False}
+    assert document["verdict"].startswith("In prod, new nodes lack logs.")
+    assert ("required-agent-missing", "critical") in findings(document)
+    bumped = check(idle, logs(image="logs:2"), policy=REQUIRED)
+    assert (effects(bumped), findings(bumped)) == ({}, set())
