@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from clusters.analysis.fleet.cohorts import Sighting
 from clusters.analysis.fleet.exact import Split
 from clusters.analysis.fleet.gate import FEWEST_NODES, Decision, Outcome, decide
-from clusters.analysis.fleet.images import UNKNOWN_VERSION, is_newer, parse_image, short_digest
+from clusters.analysis.fleet.images import UNKNOWN_VERSION, is_newer, parse_image, short_digest, spellings_of
 from clusters.analysis.wording import agree, count, listing
 from clusters.documents import Document
 from clusters.fleet.directory import Directory
@@ -32,10 +32,10 @@ def version_named(overview: Overview, typed: str) -> str:
     if typed.startswith("sha256:"):
         spellings = [short_digest(typed)]
     elif ":" in typed.partition("@")[0] or "/" in typed:
-        spellings = [parse_image(typed).version]
+        spellings = [*spellings_of(parse_image(typed).version), parse_image(typed).digest]
     else:
         tag = parse_image(f"image:{typed}").version
-        spellings = [tag, tag.removeprefix("v"), f"v{tag}", parse_image(typed).digest]
+        spellings = [*spellings_of(tag), parse_image(typed).digest, short_digest(f"sha256:{typed}")]
     by_digest = {run.digest: run.version for run in runs.runs if run.digest}
     found = (by_digest.get(each, each) for each in spellings)
     return next((each for each in found if each in known), typed)

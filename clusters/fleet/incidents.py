@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from clusters.analysis.fleet.identity import Signature, agent_name
 from clusters.analysis.fleet.risk import known_to_fail
-from clusters.analysis.vocabulary import HEALTH_CODES, Severity
+from clusters.analysis.vocabulary import HEALTH_CODES, Code, Severity
 from clusters.analysis.wording import count, listing
 from clusters.fleet.sightings import known_pair
 from clusters.models import AgentInstall, BadPair, Finding
@@ -119,6 +120,13 @@ def incidents_among(findings: FindingQuerySet, fewest_clusters: int = 2) -> list
     pairs = _pairs_by_incident() if wide else {}
     wide = [replace(incident, pairs=" ".join(pairs.get(incident.key, [])[:2])) for incident in wide]
     return sorted(wide, key=lambda incident: (_SEVERITIES.index(incident.severity), -incident.node_count))
+
+
+def late_warnings() -> FindingQuerySet:
+    """Each `bad-pair-ahead` where the agent already fails for the pair's cause, which an incident tells."""
+    failing = Finding.objects.open().filter(code__in=HEALTH_CODES, daemonset=OuterRef("daemonset"))
+    ahead = Finding.objects.open().filter(Exists(failing), code=Code.BAD_PAIR_AHEAD)
+    return ahead.filter(daemonset__installs__incident__in=list(_pairs_by_incident()))
 
 
 def _pairs_by_incident() -> dict[str, list[str]]:

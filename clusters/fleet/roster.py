@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from django.db.models import Count, Q, Sum
 
-from clusters.analysis.fleet.images import tags_by_digest, version_order
+from clusters.analysis.fleet.images import version_aliases, version_order
 from clusters.fleet.directory import Agent, Directory
 from clusters.fleet.overview import PairLine, count_findings, pair_line
 from clusters.models import AgentInstall, AgentVersion, BadPair
@@ -52,7 +52,7 @@ def roster(directory: Directory) -> list[AgentLine]:
     findings = count_findings(directory, list(lines))
     for key, line in lines.items():
         line.findings = findings[key]
-        tags = tags_by_digest((version, digest) for version, digest, _, _ in sums[key])
+        tags = version_aliases((version, digest) for version, digest, _, _ in sums[key])
         for version, _, nodes, failing in sums[key]:
             if nodes:
                 line.nodes_by_version[tags.get(version, version)] += nodes

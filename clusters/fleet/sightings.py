@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from django.utils import timezone
 
 from clusters.analysis.fleet.cohorts import Cohort, Sighting, with_memory
-from clusters.analysis.fleet.images import tags_by_digest
+from clusters.analysis.fleet.images import spellings_of, version_aliases
 from clusters.analysis.fleet.risk import Risk, risk_of
 from clusters.analysis.policy import KnownPair
 from clusters.models import AgentInstall, AgentVersion, BadPair, Cluster
@@ -135,7 +135,7 @@ def load_runs(members: Mapping[int, Member], agents: Collection[str]) -> dict[st
 def _assemble(
     rows: list[list[Any]], versions: Mapping[int, list[tuple[Any, ...]]], members: Mapping[int, Member]
 ) -> AgentRuns:
-    tags = tags_by_digest(version[:2] for row in rows for version in versions[row[0]])
+    tags = version_aliases(version[:2] for row in rows for version in versions[row[0]])
     installs, runs = [], []
     for pk, cluster, subject, daemonset, wanted, removed_at, is_seen in rows:
         member = members[cluster]
@@ -153,7 +153,7 @@ def _assemble(
 
 
 def known_pair(row: BadPair, subjects: Iterable[str] = (), software: Iterable[str] = ()) -> KnownPair:
-    versions = (row.version, *row.digests)
+    versions = (*spellings_of(row.version), *row.digests)
     return KnownPair(versions, row.attribute, row.value, tuple(sorted(subjects)), tuple(sorted(software)))
 
 

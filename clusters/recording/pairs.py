@@ -67,7 +67,7 @@ def review_agents(agents: Collection[str] | None = None) -> set[int]:
 
 def _reconcile(agent: str, runs: AgentRuns, found: list[Pair]) -> list[BadPair]:
     """Gives the pairs that are active afterwards."""
-    rows = {row.pair[:3]: row for row in BadPair.objects.select_for_update().filter(agent=agent)}
+    rows = _by_present_name(list(BadPair.objects.select_for_update().filter(agent=agent)), runs)
     current = runs.current()
     for pair in found:
         row = rows.get(pair[:3])
@@ -93,6 +93,24 @@ def _reconcile(agent: str, runs: AgentRuns, found: list[Pair]) -> list[BadPair]:
         if _is_contradicted(row.pair, current):
             _update(row, status=BadPair.Status.CONTRADICTED, ended_at=timezone.now())
     return [row for row in active if row.status == BadPair.Status.ACTIVE]
+
+
+def _by_present_name(rows: list[BadPair], runs: AgentRuns) -> dict[tuple[str, str, str], BadPair]:
+    """A digest goes by its tag once some cluster shows the two together, and it is still the same pair."""
+    running = {run.version for run in runs.runs}
+    kept = {row.pair[:3]: row for row in rows}
+    for row in rows:
+        names = [row.version, *row.digests]
+        present = (runs.tags.get(name, name) for name in names)
+        name = next((each for each in present if each in running), row.version)
+        if name == row.version:
+            continue
+        del kept[row.pair[:3]]
+        if kept.setdefault((name, row.attribute, row.value), row) is row:
+            _update(row, version=name, digests=sorted(set(names) - {name}))
+        else:
+            row.delete()
+    return kept
 
 
 def _is_contradicted(pair: Pair, current: list[Sighting]) -> bool:

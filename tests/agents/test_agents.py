@@ -332,3 +332,34 @@ def test_figures_from_an_old_dump_say_so(stopwatch):
     stopwatch.advance(days=2)
     for said in (agents()[0]["summary"], run("gate", "sensor", "2.0")[0]):
         assert "1 cluster is known only from a dump over a day old." in said
+
+
+def test_a_version_is_one_with_or_without_its_v():
+    report("old", hosts(30))
+    report("a", hosts(12, "2.1"))
+    report("b", [*hosts(6, "v2.1", fails="CrashLoopBackOff"), *hosts(6, "v2.1")])
+    assert [(each["version"], each["nodes"]) for each in agents()[0]["versions"]] == [
+        ("2.1", 24),
+        ("2.0", 30),
+    ]
+    assert [run("gate", "sensor", spelling)[1] for spelling in ("2.1", "v2.1")] == [1, 1]
+
+
+def test_a_pair_that_was_learnt_by_digest_stays_one_pair_when_its_tag_is_seen():
+    images = (f"acme/sensor@{DIGEST}",)
+    for number in range(5):
+        seen = observation([CRASHING, *hosts(5, "2.1")], images=images)
+        seen = replace(seen, pods=tuple(replace(pod, images=images) for pod in seen.pods))
+        record(Cluster.objects.create(name=f"pinned-{number}", source="dump"), seen)
+    learnt = BadPair.objects.get()
+    report("tagged", hosts(2, f"2.1@{DIGEST}"))
+    assert [(each["id"], each["version"]) for each in agents()[0]["bad_pairs"]] == [(learnt.pk, "2.1")]
+
+
+def test_a_bad_version_of_the_past_excuses_no_later_one():
+    report("good", hosts(40))
+    for name in "ab":
+        report(f"bad-{name}", hosts(20, "2.1", fails="CrashLoopBackOff"))
+        report(f"new-{name}", [*hosts(3, "2.2", fails="CrashLoopBackOff"), *hosts(9, "2.2")])
+    said, status = run("gate", "sensor", "2.2")
+    assert (status, "on 6 of 24 against 0 of 40" in said) == (1, True), said

@@ -3,9 +3,10 @@ import re
 import pytest
 
 from clusters.models import Cluster, Finding
+from clusters.recording.rejudging import rejudge_requested
 from dashboard.models import Notification
 from dashboard.roles import Role
-from tests.agents.fleets import Host, hosts, limited_client, report
+from tests.agents.fleets import NEW_KERNEL, Host, bad_rollout, hosts, limited_client, report
 from tests.reports.rows import channel_to
 
 pytestmark = pytest.mark.usefixtures("db", "stopwatch")
@@ -63,6 +64,21 @@ def test_one_alert_names_the_clusters_says_when_it_spreads_and_resolves_once(web
         report(name, hosts(4), namespace=f"in-{name}")
         wait(1)
     assert webhook.titles[2:] == ["[Resolved] sensor in 5 clusters"]
+
+
+def test_a_pair_adds_a_row_and_an_alert_only_where_it_has_yet_to_strike(viewer_client, webhook, wait):
+    channel_to(webhook.url, hold_minutes=0)
+    bad_rollout(6)
+    report("next", [Host("2.1"), *hosts(2, "2.0", NEW_KERNEL)])
+    rejudge_requested()
+    assert Finding.objects.open().filter(code="bad-pair-ahead").count() == 7
+    wait(1)
+
+    (message,) = webhook.accepted
+    assert "sensor fails in 6 clusters" in message["message"]
+    assert [each["cluster"] for each in message["findings"] if each["code"] == "bad-pair-ahead"] == ["next"]
+    rows = viewer_client.get("/").context["findings"]
+    assert [row.cluster.name for row in rows if getattr(row, "code", "") == "bad-pair-ahead"] == ["next"]
 
 
 def test_a_spread_updates_the_same_pagerduty_incident(chat_service, wait):

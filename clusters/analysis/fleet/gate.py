@@ -94,7 +94,7 @@ def _why_worse(
         groups = _groups(own, others, _failing_alone, _failing)
     strata = _like_with_like(groups)
     if _fails_more(_totals(strata)):
-        return f"{figures}{_on_one_attribute(strata[-1], ', and ')}"
+        return f"{figures}{_on_one_attribute(strata[-1], ', and ') or _in_the_rest(strata)}"
     if where := _on_one_attribute(strata[-1], ""):
         return where
     for rate, splits in _restart_splits(own, others):
@@ -264,6 +264,17 @@ def _on_one_attribute(groups: list[_Group], prefix: str) -> str:
     there = f"{inside.failing_with:,} of {count(inside.total_with, 'node')} with {describe_attribute(*best)}"
     against = f"other versions fail on {inside.failing_without:,} of {inside.total_without:,}"
     return f"{prefix}fails on {there}, where {against if inside.total_without else 'no other version runs'}"
+
+
+def _in_the_rest(strata: list[list[_Group]]) -> str:
+    """The totals alone can seem to say the opposite."""
+    rest = _total(strata[-1])
+    if len(strata) == 1 or rest.share_with <= rest.share_without:
+        return ""
+    return (
+        f", and apart from where those fail too, on {rest.failing_with:,} of {rest.total_with:,} "
+        f"against {rest.failing_without:,} of {rest.total_without:,}"
+    )
 
 
 def _restart_splits(own: Sequence[Sighting], others: Sequence[Sighting]) -> list[tuple[float, list[Split]]]:

@@ -51,9 +51,20 @@ def short_digest(digest: str) -> str:
     return f"{algorithm[:16]}:{digits[:_DIGEST_DIGITS]}" if colon else ""
 
 
-def tags_by_digest(seen: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """From (version, digest) pairs: the version to use for an image that is pinned by its digest alone."""
-    return {digest: version for version, digest in sorted(seen) if digest and digest not in version}
+def version_aliases(seen: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """From (version, digest) pairs: the version to use for a bare digest, and for v2.1 beside 2.1."""
+    seen = sorted(seen)
+    versions = {version for version, _ in seen}
+    plain = {f"v{each}": each for each in versions if is_numbered(each) and f"v{each}" in versions}
+    tagged = {digest: version for version, digest in seen if digest and digest not in version}
+    return plain | {digest: plain.get(version, version) for digest, version in tagged.items()}
+
+
+def spellings_of(tag: str) -> tuple[str, ...]:
+    """Registries differ on whether a release has a v before its number."""
+    if not is_numbered(tag):
+        return (tag,)
+    return tag, tag[1:] if tag.startswith("v") else f"v{tag}"
 
 
 def is_numbered(version: str) -> bool:

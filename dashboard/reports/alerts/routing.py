@@ -10,6 +10,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from clusters.analysis.vocabulary import Code, Severity
+from clusters.fleet.incidents import late_warnings
 from clusters.models import Cluster, Finding
 from dashboard.models import Alert, Channel, Delivery, Notification
 from dashboard.reports.alerts import messages, rules, spreading
@@ -87,7 +88,11 @@ def _routed(channel: Channel, clusters: Mapping[int, Cluster]) -> list[Finding]:
         if Code.REQUIRED_AGENT_MISSING in channel.codes:
             wanted |= ~Q(requirements=[])
         findings = findings.filter(wanted)
-    return list(findings.defer("nodes", "node_times", "absences").worst_first())
+    rows = list(findings.defer("nodes", "node_times", "absences").worst_first())
+    if channel.codes or not any(row.code == Code.BAD_PAIR_AHEAD for row in rows):
+        return rows
+    late = set(late_warnings().values_list("pk", flat=True))
+    return [row for row in rows if row.pk not in late]
 
 
 def _recovered(channel: Channel, told: Told, clusters: Mapping[int, Cluster], now: datetime) -> list[Problem]:
