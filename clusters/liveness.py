@@ -49,8 +49,9 @@ def kept_waiting() -> Q:
     cutoff = now - freshness()
     is_stale = Q(recorded_at__lt=cutoff) | Q(recorded_at=None, created_at__lt=cutoff)
     is_late = Q(next_poll_at__lt=now - timedelta(seconds=settings.POLL_SECONDS))
-    # A poll that has itself run for that long is the cluster's doing.
-    has_not_had_its_turn = unleased() | Q(queued_at__gt=now - _patience())
+    # A poll that has itself run for that long is the cluster's doing, unless the workers are overloaded.
+    others_wait = Exists(Cluster.objects.polled().filter(_overdue(_patience()), error=""))
+    has_not_had_its_turn = unleased() | Q(queued_at__gt=now - _patience()) | others_wait
     workers_are_at_work = Exists(_poll_workers()) & Exists(Cluster.objects.polled().filter(_active()))
     is_blameless = Q(source__in=Cluster.POLLED_SOURCES, error="")
     return is_blameless & is_stale & is_late & has_not_had_its_turn & workers_are_at_work

@@ -25,6 +25,8 @@ LONGEST_BACK_OFF = 4
 SLOW_SECONDS = 5
 # More quick polls at once would only share the same processor, and each would take longer.
 QUICK_POLLS_PER_WORKER = 64
+# A first poll costs ten later ones. A crowd of them would crawl, and so be taken for slow clusters.
+FIRST_POLLS_PER_WORKER = 12
 HURRIED_INTERVAL = timedelta(seconds=5)
 # What one worker may spend on hurried polls, in nodes. A poll's fixed cost counts as that of 250 nodes.
 HURRY_BUDGET = 6_000
@@ -34,6 +36,7 @@ _ON_TIME = timedelta(seconds=3)
 
 
 class Pace(Enum):
+    FIRST = auto()
     QUICK = auto()
     SLOW = auto()
     FAILING = auto()
@@ -97,6 +100,7 @@ def admit(
     for pk, pace in waiting:
         has_room_to_linger = running[Pace.SLOW] + running[Pace.FAILING] < max(threads * workers * 3 // 4, 1)
         has_room = {
+            Pace.FIRST: running[Pace.FIRST] < FIRST_POLLS_PER_WORKER * workers,
             Pace.QUICK: running[Pace.QUICK] < QUICK_POLLS_PER_WORKER * workers,
             Pace.SLOW: has_room_to_linger,
             Pace.FAILING: has_room_to_linger and running[Pace.FAILING] < max(threads * workers // 2, 1),
@@ -123,7 +127,7 @@ def take_turns() -> list[Turn]:
     for pk, failures, last_seconds, queued_at, _ in rows:
         if pk in leased:
             so_far = (now - (queued_at or now)).total_seconds()
-            running[_pace(failures, max(last_seconds, so_far))] += 1
+            running[_pace(failures, last_seconds, so_far)] += 1
         elif queued_at and queued_at >= lost_before:
             running[_pace(failures, last_seconds)] += 1
         else:
@@ -140,10 +144,12 @@ def take_due() -> list[int]:
     return [turn.pk for turn in take_turns()]
 
 
-def _pace(failures: int, seconds: float) -> Pace:
+def _pace(failures: int, last_seconds: float, seconds_so_far: float = 0) -> Pace:
     if failures:
         return Pace.FAILING
-    return Pace.SLOW if seconds > SLOW_SECONDS else Pace.QUICK
+    if max(last_seconds, seconds_so_far) > SLOW_SECONDS:
+        return Pace.SLOW
+    return Pace.QUICK if last_seconds else Pace.FIRST
 
 
 def home_of(pk: int, queues: Sequence[str]) -> str | None:

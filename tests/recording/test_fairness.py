@@ -44,11 +44,19 @@ def test_slow_and_failing_clusters_always_leave_a_quarter_of_the_threads(seed):
 
 def test_a_poll_that_drags_on_makes_room_for_a_quick_one(db, monkeypatch):
     monkeypatch.setattr(scheduling, "QUICK_POLLS_PER_WORKER", 1)
-    add("running", queued_at=ago(1), lease_until=ago(-30))
-    waiting = add("waiting")
+    add("running", queued_at=ago(1), lease_until=ago(-30), poll_seconds=1)
+    waiting = add("waiting", poll_seconds=1)
     assert polling.take_due() == []
     Cluster.objects.filter(name="running").update(queued_at=ago(6))
     assert polling.take_due() == [waiting.pk]
+
+
+def test_a_crowd_of_new_clusters_is_read_a_few_at_a_time_and_delays_no_other(db):
+    for number in range(20):
+        add(f"new-{number}", overdue=9)
+    known = add("known", poll_seconds=1)
+    taken = polling.take_due()
+    assert (len(taken), known.pk in taken) == (scheduling.FIRST_POLLS_PER_WORKER + 1, True)
 
 
 def test_a_cluster_keeps_its_worker_unless_a_new_one_takes_it():
@@ -133,6 +141,12 @@ def test_any_other_stale_cluster_still_gets_its_finding(lagging, change):
     open_unreachable_findings()
     assert [row.subject for row in Finding.objects.all()] == ["waiting"]
     assert liveness.condition() != "behind"
+
+
+def test_a_poll_that_drags_on_while_others_wait_is_not_blamed_either(lagging):
+    add("dragging", overdue=70, recorded_at=ago(100), queued_at=ago(70), lease_until=ago(-30))
+    open_unreachable_findings()
+    assert not Finding.objects.exists()
 
 
 def test_a_channel_hears_once_that_everynode_is_behind(stopwatch, lagging, webhook, tick):
