@@ -15,9 +15,7 @@ _VERDICTS = {1: "Stop the rollout.", 3: "Wait for more evidence, and ask again."
 
 
 class Command(EverynodeCommand):
-    help = (
-        "Exits 0 if a version of an agent does no worse than the others, 1 if it does, 3 if it is too soon."
-    )
+    help = "Exits 0 if a version does no worse than the agent's others, 1 if worse, 3 if too soon to say."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("agent", metavar="AGENT", help="A name from `everynode agents`.")
