@@ -23,6 +23,7 @@ from clusters.analysis.wording import listing
 from dashboard.configuration.reading import Place, Source
 
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_SELECTOR_SIGNS = re.compile(r"[=!()]")
 _PLAIN_WORDS = {
     "bool": "must be true or false",
     "int": "must be a whole number",
@@ -219,10 +220,12 @@ class Configuration(Entry):
 
 def configuration_in(source: Source) -> Configuration:
     # An emptied `clusters:` would otherwise widen its entry to every cluster.
-    problems: list[tuple[tuple[str | int, ...], str]] = [
-        (place, f"“{place[2]}” has no value. Give one, or leave the key out.")
+    problems: list[tuple[Place, str]] = [
+        (place, _without_value(place))
         for place in source.lines
-        if len(place) == 3 and isinstance(place[2], str) and _value_at(source.data, place) is None
+        if (len(place) == 3 or (len(place) == 4 and place[2] in ("labels", "clusters")))
+        and isinstance(place[-1], str)
+        and source.value_at(place) is None
     ]
     try:
         configuration = Configuration.model_validate(source.data)
@@ -234,10 +237,13 @@ def configuration_in(source: Source) -> Configuration:
     return configuration
 
 
-def _value_at(data: Any, place: Place) -> object:
-    for step in place:
-        data = data[step]
-    return data
+def _without_value(place: Place) -> str:
+    key = str(place[-1])
+    if place[-2] == "labels":
+        return f'The label “{key}” has no value. For an empty one, write {key}: "".'
+    if _SELECTOR_SIGNS.search(key):
+        return "Inside {…}, YAML ends a value at a comma. Put the whole selector in quotes."
+    return f"“{key}” has no value. Give one, or leave the key out."
 
 
 def _worded(error: ErrorDetails) -> str:
@@ -256,6 +262,8 @@ def _worded(error: ErrorDetails) -> str:
     subject = "The file" if not place else f"“{key}”" if place[-1] == key else f"Each entry of “{key}”"
     if "expected" in error.get("ctx", {}):
         return f"{subject} must be {error['ctx']['expected']}."
+    if key == "node_selector":
+        return "“node_selector” is written as for kubectl -l, such as kubernetes.io/os=linux."
     if kind == "string_too_short":
         return f"{subject} is empty."
     return f"{subject} {_PLAIN_WORDS.get(kind.partition('_')[0], 'cannot be read')}."

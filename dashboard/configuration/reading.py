@@ -1,8 +1,10 @@
 """Reads the file's YAML, and remembers the line of each value. It needs no Django."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import yaml
 
@@ -17,6 +19,7 @@ _NESTING_LIMIT = 20
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
 _OWN_TAGS = "tag:yaml.org,2002:"
+_QUOTED = re.compile("“(.*?)”")
 
 # The keys and positions that lead to a value, such as ("clusters", 0, "name").
 Place = tuple[str | int, ...]
@@ -36,12 +39,24 @@ class Source:
             place = place[:-1]
         return self.lines.get(place, 1)
 
+    def narrowed(self, place: Place, sentence: str) -> Place:
+        """In a list or mapping of many lines, the entry that the sentence quotes first."""
+        quoted = _QUOTED.findall(sentence)[:1]
+        within = (inner for inner in self.lines if inner[: len(place)] == place and inner != place)
+        return next((inner for inner in within if quoted in ([inner[-1]], [self.value_at(inner)])), place)
+
+    def value_at(self, place: Place) -> object:
+        value: Any = self.data
+        for step in place:
+            value = value[step]
+        return value
+
     def located(self, place: Place, sentence: str) -> str:
         return printable(f"{self.name}, line {self.line_of(place)}: {sentence}")
 
     def refusal(self, problems: Iterable[tuple[Place, str]]) -> InputError:
         ordered = sorted(problems, key=lambda problem: self.line_of(problem[0]))
-        lines = [self.located(*problem) for problem in ordered[:PROBLEMS_SHOWN]]
+        lines = [self.located(self.narrowed(*each), each[1]) for each in ordered[:PROBLEMS_SHOWN]]
         if len(ordered) > PROBLEMS_SHOWN:
             lines.append(f"And {len(ordered) - PROBLEMS_SHOWN:,} more.")
         return InputError("\n".join([*lines, "Nothing was changed."]))
@@ -106,6 +121,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str) -> str:
     begun = error.context_mark.line + 1 if error.context_mark else line
     within = f" ({error.context}, from line {begun})" if begun != line else ""
     hint = " Indent with spaces, not tabs." if r"'\t'" in str(error.problem) else ""
+    if "alias" in f"{error.context} {error.problem}":
+        hint += " YAML reads a leading * as an alias. Put a value such as a cron time in quotes."
     if "\N{NO-BREAK SPACE}" in text:
         hint += " The file holds no-break spaces, which YAML does not take for spaces."
     return f"line {line}: This is not valid YAML: {error.problem}{within}.{hint}"

@@ -112,6 +112,8 @@ class ChoosingSection(Section[_Chooser, _Entry]):
         row.clusters.set(listed)
 
     def caution(self, row: _Chooser) -> str:
+        if not (row.all_clusters or row.cluster_selector or row.clusters.exists()):
+            return "This is about no cluster. For all of them, leave “clusters” out."
         return selector_caution(row.cluster_selector)
 
 

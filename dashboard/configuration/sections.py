@@ -5,6 +5,7 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from clusters.analysis.wording import count
 from clusters.models import Grant, Requirement, Waiver
@@ -81,6 +82,8 @@ class Waivers(Section[Waiver, WaiverEntry]):
         return [row.cluster_id]
 
     def caution(self, row: Waiver) -> str:
+        if row.expires_at <= timezone.now():
+            return "This waiver has expired, so it waives nothing."
         if row.requirement.chosen_among([row.cluster]):
             return ""
         return f"“{row.requirement}” is not required in “{row.cluster}”, so this waives nothing."

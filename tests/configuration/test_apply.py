@@ -169,6 +169,11 @@ def test_a_label_brings_a_cluster_under_a_requirement_at_once(config, incidents,
         ("Europe/Berlin", "Berlin", 22, "not a time zone"),
         ("group: payments", "user: nobody", 24, "No user is named"),
         ("clusters: team=payments", "clusters: [private]", 24, "by a selector"),
+        ("clusters: env=prod}", "clusters: env=prod,team=a}", 9, "Put the whole selector in quotes"),
+        ("clusters: env=prod}", "clusters: env in (a,b)}", 9, "Put the whole selector in quotes"),
+        ("tier: 1.10", "tier: ", 2, 'write tier: ""'),
+        ("pool=gpu", "{pool: gpu}", 14, "as for kubectl -l"),
+        ("0 8 * * 1-5", "*/5 * * * *", 22, "cron time in quotes"),
         ("grants:", "---\ngrants:", 24, "second YAML document"),
     ],
 )
@@ -177,6 +182,32 @@ def test_an_error_names_its_line_and_nothing_is_stored(config, old, new, line, c
     assert f"everynode.yaml, line {line}: " in message and cause in message
     assert PAGER_SECRET not in message
     assert not Cluster.objects.exists() and not LogEntry.objects.exists()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "clusters:\n- name: a\n  push: true\n  labels:\n    env: prod\n    team: a b\n",
+        "clusters:\n- name: a\n  push: true\n  labels:\n    env: prod\n    a b: c\n",
+        "requirements:\n- name: a\n  daemonsets:\n  - a/b\n  - a/c\n  - d\n",
+        "schedules:\n- name: a\n  cron: 0 8 * * *\n  recipients:\n  - a@example.com\n  - nobody\n",
+    ],
+)
+def test_an_error_in_a_long_list_names_the_line_of_its_entry(config, content):
+    assert "everynode.yaml, line 6: " in config.refusal(content)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "note"),
+    [
+        ("2031-03-31", "2020-03-31", "line 12: This waiver has expired"),
+        ("clusters: env=prod}", "clusters: []}", "line 9: This is about no cluster"),
+        ("clusters: env=prod}", "clusters: private}", "write [private]"),
+    ],
+)
+def test_an_entry_that_does_nothing_is_applied_with_a_note(config, old, new, note):
+    assert "Applied" in config.apply(EVERYTHING.replace(old, new, 1))
+    assert note in config.notes
 
 
 @pytest.mark.parametrize(
