@@ -78,14 +78,15 @@ class Server:
             raise ServerError(f"{self.url} did not answer in time.") from None
         except OSError:
             raise ServerError(f"{self.url} could not be reached, or broke off its answer.") from None
-        return self._decoded(answer.status_code, answer.content, answer.headers.get("Location", ""))
+        return self._decoded(path, answer.status_code, answer.content, answer.headers.get("Location", ""))
 
-    def _decoded(self, status: int, content: bytes, location: str) -> Any:
+    def _decoded(self, path: str, status: int, content: bytes, location: str) -> Any:
         if 300 <= status < 400:
             target = location.partition("?")[0]
             raise ServerError(f"{self.url} redirects to {target}. Give --server the final address.", status)
         if status == 401:
-            raise ServerError(f"{self.url} does not accept the token in {TOKEN_VARIABLE}.", status)
+            refusal = f"{self.url} does not accept the token in {TOKEN_VARIABLE}."
+            raise ServerError(refusal + _wrong_kind(self._token, path), status)
         if status == 204:
             return None
         try:
@@ -108,7 +109,15 @@ def _checked_url(url: str) -> str:
         raise refusal from None
     if not is_valid or "@" in parts.netloc or parts.query or parts.fragment:
         raise refusal
-    return parts.geturl().rstrip("/").removesuffix("/api/v1")
+    return parts.geturl().rstrip("/").removesuffix("/api/v1/push").removesuffix("/api/v1")
+
+
+def _wrong_kind(token: str, path: str) -> str:
+    if path == "push" and token.startswith("en_"):
+        return " It is a user's. Make one for this cluster with: everynode create_token --push NAME"
+    if path != "push" and token.startswith("enp_"):
+        return " It can only push. Make a user's with: everynode create_token --user NAME"
+    return ""
 
 
 def _token() -> str:

@@ -1,5 +1,6 @@
 """django-auditlog records each change of a setting. This adds who made it and how, and hides secrets."""
 
+import getpass
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -83,9 +84,14 @@ def _sign(instance: LogEntry, **kwargs: Any) -> None:
 
 
 def _shell_user() -> str:
-    """Who ran the command, as far as the environment says."""
-    name = os.environ.get("SUDO_USER") or os.environ.get("USER")
-    return f"{printable(name)} (shell)" if name and not current_task else ""
+    """Who ran the command, as far as the environment says. In a container, it often names nobody."""
+    if current_task:
+        return ""
+    try:
+        name = os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):
+        name = f"uid {os.getuid()}"
+    return f"{printable(name)} (shell)"
 
 
 def _way_of(request: HttpRequest | None) -> str:

@@ -1,5 +1,7 @@
 """The audit log of settings, and forms that were opened before somebody else's change."""
 
+import os
+import pwd
 import re
 
 import pytest
@@ -130,6 +132,13 @@ def test_silences_waivers_roles_and_tokens_are_logged(cluster, admin_client, vie
     token = PushToken.objects.get()
     admin_client.post(f"/clusters/{token.cluster_id}/push/tokens/{token.pk}/revoke/")
     assert latest()[3][0].startswith("revoked at: nothing → ")
+
+
+def test_a_command_in_a_container_is_logged_under_its_account(config, monkeypatch):
+    for name in ("SUDO_USER", "LOGNAME", "USER", "LNAME", "USERNAME"):
+        monkeypatch.delenv(name, raising=False)
+    config.run("create_token", "--push", "private")
+    assert latest()[0] == f"{pwd.getpwuid(os.getuid()).pw_name} (shell)"
 
 
 def test_a_secret_is_logged_as_replaced_and_never_shown(config, admin_client, admin_user, monkeypatch):

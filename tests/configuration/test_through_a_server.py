@@ -15,4 +15,7 @@ def test_a_pipeline_applies_and_exports_with_no_database(server, tmp_path):
     assert applied.stdout.endswith("Applied: 9 created.\n")
     exported = pipeline.run("export", "--server", server.url).stdout
     assert pipeline.run("apply", "-", f"--server={server.url}", input=exported).stdout == "No changes.\n"
+    assert "create_token --push" in pipeline.refusal(
+        "push", "--once", "--kubeconfig=kubeconfig", f"--server={server.url}/api/v1/push"
+    )
     assert not pipeline.data_dir.exists()
