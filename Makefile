@@ -38,8 +38,9 @@ test-long: $(DEV)
 test-postgres: $(DEV)
 	$(BIN)/python -m tests.processes.services $(MAKE) test
 
-# Builds the image, and runs the chart on real nodes. It needs root and buildah, and is too slow for CI.
+# Builds the image, and runs the chart on real nodes. It needs root, buildah and promtool, and is too slow for CI.
 test-image: $(DEV)
+	$(BIN)/pytest tests/shipped/check_rules.py
 	tests/shipped/build.sh .bench/image
 	IMAGE_FOLDER=.bench/image $(BIN)/pytest --exitfirst tests/shipped/check_chart.py $(ARGS)
 

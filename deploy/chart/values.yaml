@@ -17,6 +17,8 @@ push:
   logs: true
   # Such as http://proxy.example.com:3128. For one with a password, set HTTPS_PROXY from a Secret in extraEnv.
   proxy: ""
+  # For a server with a private certificate authority: a ConfigMap that holds its certificate as ca.pem.
+  caConfigMap: ""
   replicas: 1
   resources:
     requests: {cpu: 20m, memory: 128Mi}

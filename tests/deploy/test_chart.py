@@ -101,6 +101,18 @@ def test_its_permissions_are_those_of_the_plain_manifests(access):
     assert yaml.safe_load((CHART / "rules.yaml").read_text())[access] == role["rules"]
 
 
+def test_with_a_push_server_it_is_one_pod_and_needs_no_database(helm):
+    push = {"server": "https://everynode.test", "token": "enp_secret", "caConfigMap": "authority"}
+    rendered = helm("template", values={"image": REQUIRED["image"], "push": push}).stdout
+    [(name, template)] = pod_templates(rendered).items()
+    [container] = template["spec"]["containers"]
+    assert (name, container["args"][0]) == ("pusher", "push")
+    mounts = {each["name"]: each["mountPath"] for each in container["volumeMounts"]}
+    assert set(mounts) == {each["name"] for each in template["spec"]["volumes"]}
+    assert {"name": "SSL_CERT_FILE", "value": f"{mounts['authority']}/ca.pem"} in container["env"]
+    assert "enp_secret" not in json.dumps(template)
+
+
 def test_its_version_is_the_packages():
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == __version__
 

@@ -14,16 +14,16 @@ from tests.tools import program
 class Nginx(Service):
     user = NOT_ROOT
 
-    def __init__(self, upstream):
+    def __init__(self, upstream="", other_name="127.0.0.1"):
         super().__init__()
-        self.upstream = upstream
+        self.upstream, self.other_name = upstream, other_name
         self.url = f"https://localhost:{self.port}"
 
     def prepare(self):
         authority = trustme.CA()
         self.ca_file = self.folder / "ca.pem"
         authority.cert_pem.write_to_path(self.ca_file)
-        certificate = authority.issue_cert("localhost")
+        certificate = authority.issue_cert("localhost", self.other_name)
         certificate.cert_chain_pems[0].write_to_path(self.folder / "everynode.pem")
         certificate.private_key_pem.write_to_path(self.folder / "everynode.key")
         site = (ROOT / "deploy/nginx.conf").read_text().replace("/etc/ssl", str(self.folder))

@@ -34,6 +34,9 @@ spec:
             secretName: {{ $push.tokenSecret | default $name | quote }}
             items: [{key: EVERYNODE_TOKEN, path: token}]
             defaultMode: 288 # 0440
+        {{- with $push.caConfigMap }}
+        - {name: authority, configMap: {name: {{ quote . }}, items: [{key: ca.pem, path: ca.pem}]}}
+        {{- end }}
         {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
       containers:
         - name: pusher
@@ -50,6 +53,9 @@ spec:
           securityContext: {{ include "everynode.containerSecurity" . }}
           env:
             - {name: EVERYNODE_TOKEN_FILE, value: /secrets/token}
+            {{- if $push.caConfigMap }}
+            - {name: SSL_CERT_FILE, value: /authority/ca.pem}
+            {{- end }}
             {{- with $push.proxy }}
             - {name: HTTPS_PROXY, value: {{ quote . }}}
             - {name: HTTP_PROXY, value: {{ quote . }}}
@@ -63,6 +69,9 @@ spec:
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
             - {name: token, mountPath: /secrets, readOnly: true}
+            {{- if $push.caConfigMap }}
+            - {name: authority, mountPath: /authority, readOnly: true}
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
           livenessProbe:
             # It is touched every few seconds, except during a read, which may take ten minutes.
