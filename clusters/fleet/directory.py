@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 
 from clusters.analysis.fleet.identity import Signature, agent_name
 from clusters.analysis.selectors import parse_selector, selects
@@ -13,7 +13,6 @@ from clusters.analysis.wording import listing
 from clusters.errors import InputError
 from clusters.fleet.sightings import Member, load_members
 from clusters.models import AgentInstall, Cluster
-from clusters.models.cluster import ClusterQuerySet
 from clusters.models.grants import Person, Role, reach_of
 
 
@@ -59,7 +58,7 @@ class Directory:
         return cls(visible, chosen, user is None or reach_of(user).everywhere(Role.VIEWER))
 
     @classmethod
-    def limited_to(cls, clusters: ClusterQuerySet) -> "Directory":
+    def limited_to(cls, clusters: QuerySet[Cluster]) -> "Directory":
         members = load_members(clusters)
         return cls(members, members, len(members) == Cluster.objects.count())
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from clusters.analysis.fleet.cohorts import Cohort, Sighting, with_memory
@@ -69,7 +70,7 @@ def with_known_agents() -> ClusterQuerySet:
     )
 
 
-def load_members(clusters: ClusterQuerySet) -> dict[int, Member]:
+def load_members(clusters: QuerySet[Cluster]) -> dict[int, Member]:
     known = set(with_known_agents().values_list("pk", flat=True))
     rows = clusters.order_by("name").values_list("pk", "name", "labels", "observed_at", "source")
     old, dump = timezone.now() - DUMP_IS_OLD_AFTER, Cluster.Source.DUMP.value
