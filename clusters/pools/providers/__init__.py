@@ -1,4 +1,4 @@
-"""The registry of providers. Nothing outside a provider's folder names it, but for its line here."""
+"""The registry of providers. Editors, previews and changes know a provider only through its line here."""
 
 from clusters.errors import InputError
 from clusters.pools.providers.azure.aks import Aks
