@@ -85,7 +85,9 @@ def read_dump(
     try:
         for upload in DumpFiles(note, dump.logs, unpacked_limit).uploads(paths):
             names.append(upload.name)
-            dump.add_file(upload)
+            # A file in a folder or an archive has a longer name than the path that was given.
+            is_whole_dump = len(paths) == 1 and upload.name == _name_of(paths[0])
+            dump.add_file(upload, is_whole_dump)
     except UnreadableError as error:
         raise _refusal(f"{names[-1]} {error}") from None
     except OSError as error:
@@ -145,9 +147,9 @@ class _Dump:
         self._tallied: set[str] = set()
         self._uids: dict[tuple[str, str, str], str] = {}
 
-    def add_file(self, upload: Upload) -> None:
+    def add_file(self, upload: Upload, is_whole_dump: bool = False) -> None:
         def sift(data: bytes) -> bytes:
-            if is_worth_parsing(data := self.logs.take_from(data)):
+            if is_worth_parsing(data := self.logs.take_from(data), is_whole_dump):
                 return data
             self._note(f"Skipped {upload.name}: it holds no kind of object that Everynode reads.")
             return b""

@@ -18,6 +18,11 @@ _CLUTTER = ("__MACOSX", "Thumbs.db", "desktop.ini")
 _OBJECT_KEY = re.compile(rb"""(apiVersion|metadata)["']?\s*:""")
 _KINDS = "|".join(resource.kind for resource in RESOURCES).encode()
 _KIND_THAT_IS_READ = re.compile(rb"""kind["']?\s*:\s*["']?(%b)(List)?\b""" % _KINDS)
+_NODE_OR_DAEMONSET = re.compile(rb"""kind["']?\s*:\s*["']?(Node|DaemonSet)(List)?\b""")
+_STATUS_KEY = re.compile(rb"""status["']?\s*:""")
+# An audit log's entries have the kind Event, and can quote whole objects.
+_AUDIT_ENTRY = re.compile(rb"""apiVersion["']?\s*:\s*["']?audit\.k8s\.io/""")
+_FIRST_OBJECT_BYTES = 200
 
 
 class DumpFiles:
@@ -78,16 +83,25 @@ def _is_clutter(path: PurePath) -> bool:
     return any(part in _CLUTTER or (part.startswith(".") and part != "..") for part in path.parts)
 
 
-def is_worth_parsing(data: bytes) -> bool:
-    """False for a large file of other kinds of object. One with no objects at its start is refused."""
+def is_worth_parsing(data: bytes, is_whole_dump: bool = False) -> bool:
+    """False for a large file of other kinds of object. One with no objects at its start is refused.
+
+    With no other file beside it, it must hold nodes or DaemonSets itself.
+    """
     if len(data) < _SNIFFED_FROM:
         return True
     # Without its NULs, UTF-16 spells these words as UTF-8 does.
     text = data.replace(b"\0", b"")
     if not _OBJECT_KEY.search(text, 0, _SNIFFED_FROM):
         raise UnreadableError("does not begin with a Kubernetes object, so it is not a dump in JSON or YAML")
-    if _KIND_THAT_IS_READ.search(text):
-        return True
     if b"kind" not in text:
         raise UnreadableError("is cut off, or is not a dump: it names no kind of object")
-    return False
+    if _AUDIT_ENTRY.search(text, 0, _FIRST_OBJECT_BYTES):
+        return False
+    if not is_whole_dump:
+        return bool(_KIND_THAT_IS_READ.search(text))
+    if not _NODE_OR_DAEMONSET.search(text):
+        return False
+    if not _STATUS_KEY.search(text):
+        raise UnreadableError("holds manifests or events, and is not a dump: no object in it has a status")
+    return True

@@ -93,12 +93,27 @@ def test_an_upload_is_limited_once_unpacked_and_says_what_it_skipped(admin_clien
 
 
 @pytest.mark.parametrize(
-    "line", [b"- {id: 1, name: a}\n", b'{"level": "info"}\n', b"---\napiVersion: v1\nkind: ConfigMap\n"]
+    "line",
+    [
+        b"- {id: 1, name: a}\n",
+        b'{"level": "info"}\n',
+        b"---\napiVersion: v1\nkind: ConfigMap\n",
+        b'{"kind":"Event","apiVersion":"audit.k8s.io/v1","requestObject":{"kind":"Node","status":{}}}\n',
+        b"---\napiVersion: v1\nkind: Event\ninvolvedObject: {kind: Node}\n",
+        b"---\napiVersion: v1\nkind: Namespace\nstatus: {phase: Active}\n",
+    ],
 )
 def test_a_large_file_that_is_no_dump_is_refused_without_being_parsed(monkeypatch, line):
     monkeypatch.delattr(files, "_parse")
     with pytest.raises(InputError, match=r"big\.out"):
         read_dump([upload(line * 50_000, "big.out")])
+
+
+def test_a_large_file_with_no_nodes_is_still_read_as_one_part_of_a_dump():
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "wordy", "uid": "wordy"}}
+    others = [each for each in ITEMS if each["kind"] != "Namespace"]
+    parts = [upload([namespace | {"padding": "x" * 300_000}], "namespaces.json"), upload(others)]
+    assert [each.name for each in read_dump(parts).namespaces] == ["wordy"]
 
 
 def test_a_dump_with_no_timestamps_is_taken_as_of_now():
