@@ -23,6 +23,11 @@ class RequirementRow(NamedTuple):
     is_waived: bool
     reach: "Reach | None" = None
 
+    @property
+    def unjudged_clusters(self) -> int:
+        """A worker has yet to judge these by the latest settings, so a lack of findings proves nothing."""
+        return sum(cluster.rejudge_asked_at is not None for cluster in self.scope)
+
 
 class Reach(NamedTuple):
     """A requirement's nodes, over the clusters that have been judged with its present selector."""

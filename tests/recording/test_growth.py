@@ -10,6 +10,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.html import strip_tags
 
 from clusters import removal, tasks
 from clusters.history import pruning
@@ -48,6 +49,19 @@ def test_saving_a_requirement_leaves_a_fleet_to_a_worker(operator_client):
     tasks.do_chores()
     assert missing.count() == 12 * Requirement.objects.count()
     assert not Cluster.objects.filter(rejudge_asked_at__isnull=False).exists()
+
+
+def test_a_requirement_is_not_called_met_before_a_worker_has_judged_it(operator_client):
+    def page():
+        return " ".join(strip_tags(operator_client.get(reverse("requirements")).text).split())
+
+    for index in range(4):
+        connect(f"c{index}")
+    form = {"name": "Logs", "daemonsets": "agents/absent", "all_clusters": "on"}
+    operator_client.post(reverse("requirement_new"), form)
+    assert "Logs unknown 4 clusters still to be judged" in page()
+    tasks.do_chores()
+    assert "Logs not met Evidence" in page()
 
 
 def test_pruning_nothing_costs_the_same_for_any_fleet(db):
