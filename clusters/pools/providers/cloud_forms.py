@@ -1,10 +1,13 @@
 """Spellings that the EKS and GKE APIs, and Terraform's plans, have in common."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 
 from clusters.analysis.taints import NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE
 from clusters.kube.observation import Taint
 from clusters.kube.wire import Json
+from clusters.pools.providers.base import Problem
+from clusters.pools.spec import PoolSpec
 
 _SPELLINGS = {NO_SCHEDULE: "NO_SCHEDULE", PREFER_NO_SCHEDULE: "PREFER_NO_SCHEDULE", NO_EXECUTE: "NO_EXECUTE"}
 _EFFECTS = {spelling: effect for effect, spelling in _SPELLINGS.items()}
@@ -38,3 +41,10 @@ def text_map(pairs: Json | None) -> dict[str, str]:
 def present(values: Json) -> Json:
     """Without the keys that hold nothing. 0 and False are something."""
     return {key: value for key, value in values.items() if value not in (None, "", (), [], {})}
+
+
+def misspelt_fields(spec: PoolSpec, forms: dict[str, tuple[str, str]]) -> Iterator[Problem]:
+    """`forms` gives each field's pattern, and the same rule in words."""
+    for name, (pattern, rule) in forms.items():
+        if (text := spec.value_of(name)) and not re.fullmatch(pattern, str(text)):
+            yield Problem(name, f"Must be {rule}.")

@@ -27,7 +27,7 @@ from clusters.pools.providers.base import (
     labels_from_elsewhere,
 )
 from clusters.pools.providers.clients import PoolClient, Source
-from clusters.pools.providers.cloud_forms import block, present, read_taints, text_map
+from clusters.pools.providers.cloud_forms import block, misspelt_fields, present, read_taints, text_map
 from clusters.pools.providers.eks.exports import TERRAFORM_TYPE, export_edit
 from clusters.pools.providers.eks.plans import PLAN_RULES
 from clusters.pools.providers.eks.requests import CAPACITY_TYPES, CLUSTER_ARN, cluster_of, items_of, region_of
@@ -168,9 +168,8 @@ class Eks(Provider):
     ) -> Iterator[Problem]:
         if after is None:
             return
-        for name, (pattern, rule) in _FORMS.items() if before is None else ():
-            if (text := after.value_of(name)) and not re.fullmatch(pattern, str(text)):
-                yield Problem(name, f"Must be {rule}.")
+        if before is None:
+            yield from misspelt_fields(after, _FORMS)
         if (
             before is None
             and _ARM_TYPE.match(after.vm_size)

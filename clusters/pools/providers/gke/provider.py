@@ -27,7 +27,7 @@ from clusters.pools.providers.base import (
     labels_from_elsewhere,
 )
 from clusters.pools.providers.clients import PoolClient, Source
-from clusters.pools.providers.cloud_forms import present
+from clusters.pools.providers.cloud_forms import misspelt_fields, present
 from clusters.pools.providers.gke.exports import TERRAFORM_TYPE, export_edit
 from clusters.pools.providers.gke.plans import PLAN_RULES
 from clusters.pools.providers.gke.reading import spec_from_api, spec_from_plan
@@ -185,9 +185,8 @@ class Gke(Provider):
     ) -> Iterator[Problem]:
         if after is None:
             return
-        for name, (pattern, rule) in _FORMS.items() if before is None else ():
-            if (text := after.value_of(name)) and not re.fullmatch(pattern, str(text)):
-                yield Problem(name, f"Must be {rule}.")
+        if before is None:
+            yield from misspelt_fields(after, _FORMS)
         changed, zones = changed_fields(before, after), len(after.availability_zones)
         if "count" in changed and zones and (after.count or 0) % zones:
             yield Problem("count", f"GKE sizes each zone alike, so this must be a multiple of {zones}.")
