@@ -24,12 +24,12 @@ from clusters.kube.observation import Taint
 TaintsByNode = dict[str, list[Taint]]
 
 
-def agent_findings(verdicts: Sequence[DaemonSetVerdict], index: ClusterIndex) -> Iterator[Finding]:
+def agent_findings(verdicts: Sequence[DaemonSetVerdict], scene: ClusterIndex) -> Iterator[Finding]:
     for verdict in verdicts:
-        yield from _health_findings(verdict, verdicts, index)
+        yield from _health_findings(verdict, verdicts, scene)
         yield from _restart_findings(verdict)
-        yield from _placement_findings(verdict, index)
-    yield from requirement_findings(verdicts, index)
+        yield from _placement_findings(verdict, scene)
+    yield from requirement_findings(verdicts, scene)
 
 
 def _finding(

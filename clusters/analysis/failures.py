@@ -42,7 +42,7 @@ class Cause(NamedTuple):
     detail: str
 
 
-def own_failure(pod: Pod, index: ClusterIndex) -> Cause | None:
+def own_failure(pod: Pod, scene: ClusterIndex) -> Cause | None:
     """A failure of the pod's containers, as opposed to something that the node did to it."""
     if pod.gone_by or pod.phase == "Failed":
         return None
@@ -50,10 +50,10 @@ def own_failure(pod: Pod, index: ClusterIndex) -> Cause | None:
         if cause := _container_failure(container):
             return cause
         finished = container.init and not container.sidecar and container.exit is not None
-        if not finished and len(index.memory.restarts.get(restart_key(pod, container), ())) >= RESTART_LIMIT:
+        if not finished and len(scene.memory.restarts.get(restart_key(pod, container), ())) >= RESTART_LIMIT:
             problem = f"restarted {RESTART_LIMIT} or more times in 10 minutes{_last_exit(container)}"
             return Cause("Restarting", f"{_named(container)} {problem}.")
-        if is_looping(container, index.clock):
+        if is_looping(container, scene.clock):
             return Cause("CrashLoopBackOff", f"{_named(container)} keeps crashing{_last_exit(container)}.")
     return None
 
@@ -72,7 +72,7 @@ def _container_failure(container: Container) -> Cause | None:
     return None
 
 
-def node_failure(pod: Pod, index: ClusterIndex) -> Cause | None:
+def node_failure(pod: Pod, scene: ClusterIndex) -> Cause | None:
     """The kubelet refused or evicted the pod, or cannot set it up."""
     if pod.gone_by:
         return None
@@ -80,18 +80,18 @@ def node_failure(pod: Pod, index: ClusterIndex) -> Cause | None:
         said = pod.message or pod.reason or "it gave no reason"
         return Cause(pod.reason or "PodFailed", sentence(f"The kubelet rejected or stopped the pod: {said}"))
     started = any(container.running or container.exit for container in pod.containers)
-    if pod.phase == "Pending" and not started and (event := index.last_event(pod.uid, _STUCK_EVENTS)):
-        persists = latest(event.last_seen_at) - (pod.created_at or index.now) >= _PERSISTENCE
+    if pod.phase == "Pending" and not started and (event := scene.last_event(pod.uid, _STUCK_EVENTS)):
+        persists = latest(event.last_seen_at) - (pod.created_at or scene.now) >= _PERSISTENCE
         if persists or any(cause in event.message for cause in _LASTING_CAUSES):
             return Cause(event.reason, sentence(f"The pod cannot be set up: {event.message}"))
     return None
 
 
-def why_unready(pod: Pod, index: ClusterIndex) -> Cause:
+def why_unready(pod: Pod, scene: ClusterIndex) -> Cause:
     """The best explanation for a pod that shows no failure, yet is not available long after it should be."""
     if pod.gone_by:
         return Cause("StuckTerminating", "The pod is still terminating, long after it should have gone.")
-    if event := index.last_event(pod.uid, _EXPLAINING_EVENTS):
+    if event := scene.last_event(pod.uid, _EXPLAINING_EVENTS):
         return Cause(event.reason, sentence(f"The pod is not ready: {event.message}"))
     for container in pod.containers:
         if container.waiting_reason:

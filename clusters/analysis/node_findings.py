@@ -20,21 +20,21 @@ REBOOT_LIMIT = 3
 _DRIFT_PATIENCE = timedelta(days=1)
 
 
-def node_findings(verdicts: Sequence[DaemonSetVerdict], index: ClusterIndex) -> Iterator[Finding]:
-    machines = [node for node in index.nodes.values() if runs_daemonsets(node)]
-    for node in index.nodes.values():
-        if index.liveness[node.name].is_down and not is_leaving(node):
-            yield _node_down(node, verdicts, index.policy.context)
-        if (reboots := len(index.memory.reboots.get(node.uid, ()))) >= REBOOT_LIMIT:
+def node_findings(verdicts: Sequence[DaemonSetVerdict], scene: ClusterIndex) -> Iterator[Finding]:
+    machines = [node for node in scene.nodes.values() if runs_daemonsets(node)]
+    for node in scene.nodes.values():
+        if scene.liveness[node.name].is_down and not is_leaving(node):
+            yield _node_down(node, verdicts, scene.policy.context)
+        if (reboots := len(scene.memory.reboots.get(node.uid, ()))) >= REBOOT_LIMIT:
             yield _about_node(
                 node,
                 Code.REBOOT_LOOP,
                 f"{node.name} has rebooted {reboots} times in a day.",
                 f"Cordon {node.name} and read its last boot's log (`journalctl -b -1`), or replace it.",
             )
-    yield from _version_skew(machines, index)
-    yield from _pool_drift(machines, verdicts, index)
-    yield from _duplicate_ids(machines, index)
+    yield from _version_skew(machines, scene)
+    yield from _pool_drift(machines, verdicts, scene)
+    yield from _duplicate_ids(machines, scene)
 
 
 def cluster_unreachable(cluster_name: str, reason: str, is_pushed: bool = False) -> Finding:

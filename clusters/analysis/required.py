@@ -42,13 +42,13 @@ def count_matching(node_selector: str, nodes: Iterable[Node]) -> int:
 
 
 def uncovered_nodes(
-    agent: RequiredAgent, variants: Sequence[DaemonSetVerdict], index: ClusterIndex
+    agent: RequiredAgent, variants: Sequence[DaemonSetVerdict], scene: ClusterIndex
 ) -> list[str]:
     """Leaves out nodes that are down, joining or leaving: the agent is not at fault there."""
     return [
         node.name
-        for node in required_nodes(agent, index.nodes.values())
-        if _lacks_agent(node, [variant.nodes[node.name] for variant in variants], index)
+        for node in required_nodes(agent, scene.nodes.values())
+        if _lacks_agent(node, [variant.nodes[node.name] for variant in variants], scene)
     ]
 
 

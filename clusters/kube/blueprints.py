@@ -14,6 +14,7 @@ from clusters.kube import wire
 from clusters.kube.bounds import bounded
 from clusters.kube.observation import Blueprint, Pod, Probe, Setting
 from clusters.kube.quantities import format_amount, parse_amounts
+from clusters.kube.wire_probes import Handler
 from clusters.kube.wire_security import SecurityContext
 
 SETTINGS_KEPT = 400
@@ -152,7 +153,7 @@ def _probes(container: wire.TemplateContainer) -> Iterator[Probe]:
             yield Probe(container.name, kind, target, handler.timeout_seconds, patience)
 
 
-def _target(handler: wire.Handler) -> str:
+def _target(handler: Handler) -> str:
     if handler.http_get.port:
         path = handler.http_get.path.partition("?")[0] or "/"
         return f"{path} on port {handler.http_get.port}"

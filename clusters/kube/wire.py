@@ -9,6 +9,8 @@ from msgspec import field
 
 from clusters.kube.observation import AffinityTerm, Condition, DaemonSetStatus, NodeInfo, Taint, Toleration
 from clusters.kube.quantities import Quantity
+from clusters.kube.wire_base import Wire as Wire
+from clusters.kube.wire_probes import Endpoint, Handler, Lifecycle
 from clusters.kube.wire_security import Named, SecurityContext
 
 _T = TypeVar("_T")
@@ -18,10 +20,6 @@ Json = dict[str, Any]
 UNREADABLE = "everynode.io/unreadable"
 # An escaped backslash and a whole pair come first, so that neither is taken for half of a pair.
 _SURROGATES = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
-
-
-class Wire(msgspec.Struct, frozen=True, gc=False, rename="camel"):
-    pass
 
 
 class Owner(Wire, frozen=True):
@@ -34,7 +32,12 @@ class NamedOwner(Owner, frozen=True):
     name: str = ""
 
 
-class BriefMeta(Wire, frozen=True):
+class _Noted(Wire, frozen=True, kw_only=True):
+    # By keyword, so that the fields of its subclasses stay in their released places.
+    unreadable: str = field(default="", name=UNREADABLE)
+
+
+class BriefMeta(_Noted, frozen=True):
     name: str = ""
     namespace: str = ""
     uid: str = ""
@@ -42,7 +45,6 @@ class BriefMeta(Wire, frozen=True):
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
     owner_references: tuple[Owner, ...] = ()
-    unreadable: str = field(default="", name=UNREADABLE)
 
     @property
     def key(self) -> str:
@@ -77,6 +79,12 @@ class OwnedMeta(BriefMeta, frozen=True):
 class NodeSpec(Wire, frozen=True):
     taints: tuple[Taint, ...] = ()
     unschedulable: bool = False
+
+
+class Allocatable(Wire, frozen=True):
+    """A released name. NodeStatus keeps every resource."""
+
+    pods: str | int = ""
 
 
 class NodeStatus(Wire, frozen=True):
@@ -132,30 +140,6 @@ class Container(Wire, frozen=True):
     @property
     def is_sidecar(self) -> bool:
         return self.restart_policy == "Always"
-
-
-class Endpoint(Wire, frozen=True):
-    host: str = ""
-    port: int | str = 0
-    path: str = ""
-
-
-class Handler(Wire, frozen=True):
-    """A probe or a lifecycle hook."""
-
-    http_get: Endpoint = Endpoint()
-    tcp_socket: Endpoint = Endpoint()
-    grpc: Endpoint = Endpoint()
-    exec: Wire | None = None
-    initial_delay_seconds: int = 0
-    timeout_seconds: int = 1
-    period_seconds: int = 10
-    failure_threshold: int = 3
-
-
-class Lifecycle(Wire, frozen=True):
-    post_start: Handler = Handler()
-    pre_stop: Handler = Handler()
 
 
 class Mount(Wire, frozen=True):
@@ -325,14 +309,15 @@ class Event(Wire, frozen=True):
     involved_object: Reference | None = None
     message: str = ""
     last_timestamp: datetime | None = None
-    count: int = 0
-    source: Endpoint = Endpoint()
-    # The rest, as events.k8s.io spells them.
-    deprecated_count: int = 0
-    deprecated_source: Endpoint = Endpoint()
+    # The same three, as events.k8s.io spells them.
     regarding: Reference | None = None
     note: str = ""
     deprecated_last_timestamp: datetime | None = None
+    count: int = 0
+    source: Endpoint = Endpoint()
+    # The same two, likewise.
+    deprecated_count: int = 0
+    deprecated_source: Endpoint = Endpoint()
 
 
 class Namespace(Wire, frozen=True):

@@ -1,36 +1,32 @@
 """The fields of a security context that Pod Security judges."""
 
-import msgspec
+from clusters.kube.wire_base import Wire
 
 
-class _Wire(msgspec.Struct, frozen=True, gc=False, rename="camel"):
-    pass
-
-
-class Named(_Wire, frozen=True):
+class Named(Wire, frozen=True):
     name: str = ""
 
 
-class Profile(_Wire, frozen=True):
+class Profile(Wire, frozen=True):
     type: str = ""
 
 
-class Capabilities(_Wire, frozen=True):
+class Capabilities(Wire, frozen=True):
     add: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
 
 
-class SeLinuxOptions(_Wire, frozen=True):
+class SeLinuxOptions(Wire, frozen=True):
     user: str = ""
     role: str = ""
     type: str = ""
 
 
-class WindowsOptions(_Wire, frozen=True):
+class WindowsOptions(Wire, frozen=True):
     host_process: bool = False
 
 
-class SecurityContext(_Wire, frozen=True):
+class SecurityContext(Wire, frozen=True):
     """A pod's or a container's."""
 
     privileged: bool = False

@@ -58,12 +58,21 @@ class InCluster(Paging):
         """The clusters whose rows are listed."""
         clusters = Cluster.objects.visible_to(user)
         if self.cluster is not None:
-            try:
-                clusters = clusters.filter(pk=clusters.named(self.cluster).pk)
-            except InputError as error:
-                # A misspelt name is an error, because an empty list would read as good news.
-                raise HttpError(404, str(error)) from None
+            clusters = clusters.filter(pk=_named(self.cluster, clusters))
         return clusters.matching(self.selector)
+
+    @property
+    def cluster_id(self) -> int | None:
+        """A released name. It knows nothing of grants, so routes use `clusters`."""
+        return None if self.cluster is None else _named(self.cluster, Cluster.objects.all())
+
+
+def _named(name: str, clusters: ClusterQuerySet) -> int:
+    """A misspelt name is an error, because an empty list would read as good news."""
+    try:
+        return clusters.named(name).pk
+    except InputError as error:
+        raise HttpError(404, str(error)) from None
 
 
 class Period(Schema):

@@ -49,19 +49,21 @@ class Effect(BaseModel):
     stops: list[str] = Field(description="Nodes whose pod is removed now.")
     stranded: list[str] = Field(description="Nodes whose pod stays, but is no longer desired.")
     starts: list[str]
-    no_room: list[str] = Field(description="Nodes where its next pod stays Pending, even after preemption.")
+    no_room: list[str] = Field(
+        [], description="Nodes where its next pod stays Pending, even after preemption."
+    )
     new_nodes: NewNodes
-    new_nodes_by_pool: list[PoolShare]
+    new_nodes_by_pool: list[PoolShare] = []
     rescued: list[str] = Field(description="Nodes whose stranded pod is desired again.")
     rolled_off: list[str] = Field(description="Nodes whose pod goes in a rollout, or with its machine.")
-    preempts: list[str] = Field(description="Nodes where its next pod gets in only by preempting.")
-    refused: list[str] = Field(description="Nodes whose next pod the API server refuses.")
-    scaled_away: int = Field(description="The most pods that go as the pool shrinks.")
-    scaled_onto: int = Field(description="How many of the nodes that the pool gains it is meant for.")
+    preempts: list[str] = Field([], description="Nodes where its next pod gets in only by preempting.")
+    refused: list[str] = Field([], description="Nodes whose next pod the API server refuses.")
+    scaled_away: int = Field(0, description="The most pods that go as the pool shrinks.")
+    scaled_onto: int = Field(0, description="How many of the nodes that the pool gains it is meant for.")
     why: str
-    why_no_room: str
-    pushes_out: str
-    refusal: str
+    why_no_room: str = ""
+    pushes_out: str = ""
+    refusal: str = ""
 
 
 class Percents(BaseModel):
@@ -88,11 +90,12 @@ class Difference(BaseModel):
 class Preview(BaseModel):
     warnings: list[str]
     daemonsets: list[Effect]
-    costs: list[Cost]
-    arrival: str = Field(description="in_place, new_nodes_only or replacement. Empty if no node changes.")
+    costs: list[Cost] = []
+    arrival: str = Field("", description="in_place, new_nodes_only or replacement. Empty if no node changes.")
     new_nodes_inherit: bool = Field(
+        True,
         description="If false, the edit is written to nodes. Each `new_nodes.after` then holds only once "
-        "the same edit is made where the pool is defined."
+        "the same edit is made where the pool is defined.",
     )
     notes: list[str]
     differences: list[Difference]
@@ -132,8 +135,8 @@ class Change(BaseModel):
     approved_by: str
     approved_at: datetime | None
     applied_by: str
-    by_hand: bool = Field(description="It was made outside Everynode, which noticed and checked it.")
-    stopped_by: str
+    by_hand: bool = Field(False, description="It was made outside Everynode, which noticed and checked it.")
+    stopped_by: str = ""
     queued_at: datetime | None
     finished_at: datetime | None
     changed_nodes: list[str]

@@ -18,7 +18,7 @@ class Error(BaseModel):
 class Cluster(BaseModel):
     id: int
     name: str
-    labels: dict[str, str]
+    labels: dict[str, str] = {}
     source: str
     observed_at: datetime | None
     error: str | None = Field(description="Why its data is unknown, if it is.")
@@ -50,8 +50,8 @@ class DaemonSet(BaseModel):
     images: list[str]
     blocking_nodes: list[str]
     suspects: list[Object]
-    hints: list[Object] = Field(description="Like `suspects`, for splits too small to be proof.")
-    causes: list[Object] = Field(description="Worst first, each with its nodes, evidence and fix.")
+    hints: list[Object] = Field([], description="Like `suspects`, for splits too small to be proof.")
+    causes: list[Object] = Field([], description="Worst first, each with its nodes, evidence and fix.")
     notes: list[str]
     status: Object = Field(description="The controller's ten status fields, as reported.")
 
@@ -84,7 +84,7 @@ class NodeState(BaseModel):
     covered: bool
     reason: str
     detail: str
-    restarts: int
+    restarts: int = 0
     since: datetime
     stale: bool = Field(description=UNKNOWN)
 
@@ -105,11 +105,11 @@ class Finding(BaseModel):
     acknowledged: bool
     stale: bool = Field(description=UNKNOWN)
     unconfirmed_since: datetime | None = Field(
-        description="When it was last seen, if later data shows neither the problem nor its end."
+        None, description="When it was last seen, if later data shows neither the problem nor its end."
     )
-    outcome: str = Field(description="Once resolved: `recovered`, `deleted`, `withdrawn` or `continued`.")
-    note: str = Field(description="Why it is unconfirmed, or how it ended.")
-    unmet_requirements: list[str] = Field(description="The requirements that are unmet for this cause.")
+    outcome: str = Field("", description="Once resolved: `recovered`, `deleted`, `withdrawn` or `continued`.")
+    note: str = Field("", description="Why it is unconfirmed, or how it ended.")
+    unmet_requirements: list[str] = Field([], description="The requirements that are unmet for this cause.")
 
 
 class DaemonSetSnapshot(BaseModel):

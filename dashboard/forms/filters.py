@@ -1,9 +1,8 @@
 """The filters above each list. They live in the URL, so any list can be linked to."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from django import forms
 from django.db.models import Q, QuerySet
@@ -28,13 +27,15 @@ from dashboard.wording import words
 SEARCH_LIMIT = 300
 
 
-@dataclass(frozen=True)
-class Menu:
+class _MenuFields(NamedTuple):
     name: str
     label: str
     options: list[tuple[str, str]]
     chosen: str
 
+
+# Apart from its fields, since mypy crashes here on a NamedTuple that has a method.
+class Menu(_MenuFields):
     def options_html(self) -> str:
         """A template's loop is too slow for a thousand clusters."""
         return format_html_join(

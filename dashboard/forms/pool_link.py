@@ -46,7 +46,8 @@ class LinkForm(forms.Form):
         initial = {name: getattr(link, name) for name in names if name != _SECRET}
         initial["version"] = version_of(link)
         # What is needed depends on the method, so the browser cannot be the judge.
-        super().__init__(data, initial=initial, use_required_attribute=False, label_suffix="", **options)
+        options = {"use_required_attribute": False, "label_suffix": "", **options}
+        super().__init__(data, initial=initial, **options)
         self.linking, self.link = linking, link
         if linking.through_cluster:
             others = Cluster.objects.exclude(pk=link.cluster_id)

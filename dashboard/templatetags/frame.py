@@ -7,6 +7,7 @@ from django.template import RequestContext
 
 from clusters import liveness
 from clusters.models import Cluster
+from clusters.models.grants import Person
 from dashboard.displays.fleet import oldest_of
 
 register = template.Library()
@@ -67,12 +68,16 @@ def polling_banner() -> dict[str, object]:
     return {"stopped": condition == "stopped", "behind": condition == "behind"}
 
 
-@register.inclusion_tag("partials/data_age.html", takes_context=True)
-def data_age(context: RequestContext, cluster: object, live: bool = False) -> dict[str, object]:
+@register.inclusion_tag("partials/data_age.html", takes_context=True, name="data_age")
+def visible_data_age(context: RequestContext, cluster: object, live: bool = False) -> dict[str, object]:
+    return data_age(cluster, live, None if isinstance(cluster, Cluster) else context.request.user)
+
+
+def data_age(cluster: object, live: bool = False, user: Person | None = None) -> dict[str, object]:
     """The age of one cluster's data or, given none, of the fleet's oldest."""
     if isinstance(cluster, Cluster):
         oldest, number, unknown = cluster if cluster.observed_at else None, 1, int(cluster.is_unknown)
     else:
-        oldest, number, unknown = oldest_of(Cluster.objects.visible_to(context.request.user))
+        oldest, number, unknown = oldest_of(Cluster.objects.visible_to(user))
     tone = "warn" if unknown else "ok" if oldest and oldest.goes_stale else "quiet"
     return {"oldest": oldest, "several": number > 1, "unknown": unknown, "tone": tone, "live": live}

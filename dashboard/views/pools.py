@@ -1,3 +1,5 @@
+from functools import partial
+
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -18,6 +20,7 @@ from dashboard.forms.posting import posted
 from dashboard.roles import Role, requires
 from dashboard.views.editing import gone, propose_or_return, run_editor
 from dashboard.views.listing import paginate
+from dashboard.views.pool_links import pool_link
 
 _NODES_SHOWN, _CHANGES_SHOWN = 15, 5
 
@@ -93,3 +96,7 @@ def pool_delete(request: HttpRequest, cluster_pk: int, name: str) -> HttpRespons
     return propose_or_return(
         request, lambda: drafts.draft_pool_deletion(cluster, name, _source(request)), back
     )
+
+
+# The released name of Azure's `pool_link`.
+azure_link = partial(pool_link, slug="azure")

@@ -14,6 +14,12 @@ from dashboard.forms.tolerations import TolerationEditor
 from dashboard.roles import Role, requires
 from dashboard.views.editing import daemonset_to_edit, gone, propose_or_return, run_editor
 
+# These four were released in this module.
+from dashboard.views.rollouts import restart as restart
+from dashboard.views.rollouts import rollback as rollback
+from dashboard.views.runtime_classes import runtime_class_tolerations as runtime_class_tolerations
+from dashboard.views.runtime_classes import runtime_classes as runtime_classes
+
 
 @requires(Role.OPERATOR, per_cluster=True)
 def tolerations(request: HttpRequest, pk: int) -> HttpResponse:
