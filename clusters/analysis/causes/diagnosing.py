@@ -68,8 +68,15 @@ def _from_containers(case: Case, pod: Pod) -> Diagnosis | None:
     remark = (
         f"{agree(len(others), 'Container', 'Containers')} {names} {agree(len(others), 'fails', 'fail')} too."
     )
+    if _order_of_blame(*others[0])[1] == 0 and not _says_the_same(first, others[0][1]):
+        # Its error is its own, so it may as well be the one that matters.
+        remark = f"{others[0][1].what[0].upper()}{others[0][1].what[1:]}."
     evidence = (*first.evidence, *(quote for _, each in others for quote in each.evidence[:1]))
     return first._replace(remarks=(*first.remarks, remark), evidence=evidence)
+
+
+def _says_the_same(first: Diagnosis, second: Diagnosis) -> bool:
+    return first.code is second.code and (first.code is not CauseCode.CRASH or first.fix == second.fix)
 
 
 def _needs_neighbour(found: Diagnosis) -> bool:

@@ -3,7 +3,7 @@
 from clusters.analysis.causes.advice import HOST, KERNEL, LOAD, PROCESSOR, advice_for
 from clusters.analysis.causes.case import Case, Diagnosis
 from clusters.analysis.causes.log_lines import Words, advised, words_of
-from clusters.analysis.causes.quoting import quoted
+from clusters.analysis.causes.quoting import pattern, quoted
 from clusters.analysis.verdicts import Evidence
 from clusters.analysis.vocabulary import CauseCode
 from clusters.kube.logs.blame import names_a_reason
@@ -30,6 +30,7 @@ _FAULTS: dict[int, tuple[str, str, tuple[str, ...]]] = {
     ),
 }
 _SIGNALS = {137: "SIGKILL", 143: "SIGTERM"}
+_OF_A_FAULT = pattern(r"\bSIG[A-Z]{3}|segmentation|illegal instruction|bus error|assert|terminate called")
 
 
 def out_of_memory(case: Case, container: Container, ended: Exit) -> Diagnosis | None:
@@ -52,7 +53,11 @@ def sandbox_restart(case: Case, container: Container, ended: Exit) -> Diagnosis 
     changes = case.events("SandboxChanged")
     if not changes or sum(event.count for event in changes) < max(container.restarts / 2, 3):
         return None
-    if ended.code not in (0, *_SIGNALS) and words_of(case, container, ended).error:
+    words = words_of(case, container, ended)
+    # When pods keep being stopped, they also miss each other and the API server.
+    advice = advice_for(words.error)
+    is_own_error = words.error and (words.is_sure or not (advice and advice.is_dependent))
+    if ended.code not in (0, *_SIGNALS) and is_own_error:
         return None
     what = (
         f"{case.who(container)} is stopped again and again, as the kubelet keeps recreating the pod's sandbox"
@@ -73,7 +78,7 @@ def crash(case: Case, container: Container, ended: Exit) -> Diagnosis:
     if words.error and (words.is_sure or ended.code not in _SIGNALS):
         if words.verb != "logs":
             what = f"{who} {_ending(ended)}, and {words.verb} {quoted(words.error)}"
-        elif words.is_sure and ended.code not in _SIGNALS and ended.code != 0:
+        elif words.is_sure and ended.code != 0 and not _is_unsaid_signal(words, ended):
             what = f"{who} exits with {quoted(words.error)}"
         else:
             what = f"{who} {_ending(ended)} after logging {quoted(words.error)}"
@@ -94,6 +99,11 @@ def crash(case: Case, container: Container, ended: Exit) -> Diagnosis:
     return _unexplained(case, container, ended, words)._replace(evidence=evidence)
 
 
+def _is_unsaid_signal(words: Words, ended: Exit) -> bool:
+    is_fault = ended.code > 128 and ended.code in _FAULTS
+    return ended.code in _SIGNALS or (is_fault and not _OF_A_FAULT.search(words.error))
+
+
 def _is_beside_the_point(words: Words, ended: Exit) -> bool:
     """Failing to reach or find something does not bring a signal, and working pods may log it too."""
     advice = advice_for(words.error)
@@ -101,18 +111,35 @@ def _is_beside_the_point(words: Words, ended: Exit) -> bool:
     return is_signal and not words.is_sure and advice is not None and advice.is_dependent
 
 
+def _rival(words: Words) -> str:
+    """The best of the other lines that says something which the first does not."""
+    advice, has_reason = advice_for(words.error), names_a_reason(words.error)
+    others = [
+        line
+        for line in words.rivals
+        if line not in words.error and (advice is None or advice_for(line) != advice)
+    ]
+    is_settled = has_reason and advice is not None and not advice.is_bug
+    telling = [line for line in others if names_a_reason(line) or (advice_for(line) and not is_settled)]
+    return next(iter(telling if advice or has_reason else telling or others), "")
+
+
 def _with_rival(case: Case, found: Diagnosis, words: Words) -> Diagnosis:
     """A second line is quoted if it explains the first, or if nothing shows which of the two matters."""
     advice = advice_for(words.error)
-    others = [line for line in words.rivals if advice_for(line) != advice]
-    rival = next((line for line in others if advice_for(line) or names_a_reason(line)), "")
+    rival = _rival(words)
     if rival and advice and advice.is_bug and words.is_sure:
         both = advised(case, found._replace(what=f"{found.what} after logging {quoted(rival)}"), rival)
         return both._replace(fix=f"{both.fix} The crash that follows is a fault to report to its makers.")
-    if rival and not (advice and words.is_sure):
-        found = found._replace(remarks=(f"It also logs {quoted(rival)}.",))
-        return advised(case, found, words.error if advice else rival)
-    return advised(case, found, words.error)
+    second = advice_for(rival)
+    may_follow = advice and advice.is_dependent and second and not second.is_dependent
+    if not rival or (advice and words.is_sure and not may_follow):
+        return advised(case, found, words.error)
+    found = found._replace(remarks=(f"It also logs {quoted(rival)}.",))
+    if not (advice or names_a_reason(words.error)):
+        return advised(case, found, rival)
+    found = advised(case, found, words.error)
+    return found._replace(fix=f"{found.fix} For the other line: {second.fix}") if second else found
 
 
 def _unexplained(case: Case, container: Container, ended: Exit, words: Words) -> Diagnosis:

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from clusters.kube.logs.blame import names_a_reason
+from clusters.kube.logs.phrases import FAILURE
 from clusters.kube.masking import shortened
 
 QUOTE_LIMIT = 220
@@ -65,7 +66,7 @@ def abridged(error: str, limit: int) -> str:
     if len(error) <= limit:
         return error
     error = _COMMAND_LINE.sub("[…]", _EXIT_STATUS.sub("", error))
-    while len(error) > limit and (cut := error.rpartition(". ")[0]) and names_a_reason(cut):
+    while len(error) > limit and (cut := error.rpartition(". ")[0]) and _is_the_error(cut, error):
         error = cut
     if len(error) <= limit:
         return error
@@ -77,6 +78,11 @@ def abridged(error: str, limit: int) -> str:
         return shortened(error, limit)
     inner = f"… {rest[starts[0] :]}"
     return f"{first} {inner}" if len(first) + len(inner) < limit and not first.startswith("…") else inner
+
+
+def _is_the_error(start: str, whole: str) -> bool:
+    _, colon, clause = start.rpartition(": ")
+    return names_a_reason(start) or bool(colon and FAILURE.search(clause) and not names_a_reason(whole))
 
 
 def squeezed(text: str, limit: int) -> str:

@@ -16,6 +16,17 @@ from clusters.kube.quantities import PODS, format_amount
 
 _INSUFFICIENT = re.compile(r"Insufficient ([\w./-]*\w)")
 _BUILT_IN = {"cpu": "CPU", "memory": "memory", "ephemeral-storage": "ephemeral storage"}
+# Where the usual fix for a quota or a webhook would mislead.
+_REFUSALS = (
+    (
+        "insufficient quota to match these scopes",
+        "Add a ResourceQuota for that priority class to the namespace, or use another class.",
+    ),
+    (
+        "failed calling webhook",
+        "That webhook does not answer. Mend the service behind it, or exempt the agent's namespace from it.",
+    ),
+)
 
 
 def not_created(case: Case) -> Diagnosis:
@@ -24,6 +35,7 @@ def not_created(case: Case) -> Diagnosis:
         what = "the controller has made no pod, and no event says why"
         return Diagnosis(CauseCode.UNEXPLAINED, what, fix, (case.quote("status", case.verdict.detail),))
     said = refusal(case.agent)
+    fix = next((better for signs, better in _REFUSALS if signs in said), fix)
     evidence = Evidence("event", f"DaemonSet {case.agent.daemonset.subject}, {event.reason}", said)
     return Diagnosis(
         CauseCode.NOT_CREATED, f"creating its pod is refused: {quoted(said)}", fix, (evidence,), None

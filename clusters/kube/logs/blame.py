@@ -5,10 +5,11 @@ what the program went on to do. Below a threshold nothing is blamed: a wrong cau
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from clusters.kube.logs import phrases
+from clusters.kube.logs.closing import closing_complaints, is_harmless, last_line
 from clusters.kube.logs.course import Course, Line, lines_of
 from clusters.kube.logs.formats import Level
 from clusters.kube.logs.templates import TemplateSet
@@ -18,8 +19,8 @@ LINES_KEPT = 3
 THRESHOLD = 2.5
 # How many distinct lines are weighed, counting from the end.
 _CANDIDATES = 60
-# From here on, an exit code is that of a signal.
-_FIRST_SIGNAL_CODE = 129
+# A child failed, and said why in a line of its own.
+_ONLY_A_STATUS = re.compile(r"exit (?:status|code):? \d+\W*$")
 
 
 class Blame(NamedTuple):
@@ -40,8 +41,8 @@ def gist_of_output(output: str) -> str:
     return blamed[0] if blamed else lines[-1].text if lines else ""
 
 
-def templates_of(lines: Iterable[Line]) -> TemplateSet:
-    return TemplateSet(line.template for line in lines)
+def templates_of(lines: Sequence[Line]) -> TemplateSet:
+    return TemplateSet((line.template for line in lines), (line.text for line in lines))
 
 
 def blame(
@@ -62,7 +63,8 @@ def blame(
     }
     points = {place: worth for place, worth in points.items() if worth >= THRESHOLD}
     if not points:
-        return _from_last_word(course, working)
+        complaints = tuple(lines[place].text for place in closing_complaints(course, working))
+        return Blame(complaints) if complaints else Blame(last_line=last_line(course, working))
     if working:
         points = {place: worth - _went_on(course, place, working) for place, worth in points.items()}
         # Of equals, the first is the cause and the rest follow from it.
@@ -70,10 +72,20 @@ def blame(
         kept = [place for place in ranked if points[place] >= points[ranked[0]] - 2]
     else:
         kept = _without_contrast(course, points, peers)
+    kept = [place for place in kept if place <= kept[0] or _adds_to_an_error(lines[place], working)]
+    kept[1:] = sorted(kept[1:], key=lambda place: place > kept[0] and not names_a_reason(lines[place].text))
     if len(lines[kept[0]].template) <= 5 or not any(names_a_reason(lines[place].text) for place in kept):
         kept[1:1] = _explanation(course, kept, working)
+    kept[1:1] = _far_cause(course, kept[0], working)
     distinct = {lines[place].template: lines[place].text for place in kept}
     return Blame(tuple(distinct.values())[:LINES_KEPT])
+
+
+def _adds_to_an_error(later: Line, working: TemplateSet | None) -> bool:
+    """A few bare words do not. Nor does a likely result, where working pods show the first to be odd."""
+    if working and phrases.CONSEQUENCE.search(later.text):
+        return False
+    return len(later.template) > 3 or names_a_reason(later.text)
 
 
 def _went_on(course: Course, place: int, working: TemplateSet) -> float:
@@ -98,27 +110,62 @@ def _without_contrast(course: Course, points: dict[int, float], peers: Sequence[
     last = course.last_word()
     if last is not None and course.progress_after(last) < lateness:
         line = course.lines[last]
-        if names_a_reason(line.text) and not _is_harmless(line):
+        if names_a_reason(line.text) and not is_harmless(line):
             kept.insert(1, last)
     return kept
 
 
 def _explanation(course: Course, kept: list[int], working: TemplateSet | None) -> list[int]:
-    """A program may give the reason at a low level, just before an error on the same subject."""
+    """Before a bare error, the reason may come at a low level, or in the first of a burst of errors."""
 
     def subjects(place: int) -> set[str]:
         return set(re.findall(r"[a-z]{4,}", course.lines[place].text.lower())) - phrases.EMPTY_WORDS
 
-    named = set().union(*map(subjects, kept))
-    for place in range(max(min(kept) - 8, 0), min(kept)):
-        line = course.lines[place]
-        if course.progress_after(place) > course.progress_after(min(kept)):
-            continue
-        is_noise = _is_harmless(line) or (working and working.has_alike(line.template))
-        is_refusal = phrases.FAILURE.search(line.text) and names_a_reason(line.text)
-        if is_refusal and not is_noise and subjects(place) & named:
-            return [place]
-    return []
+    first, named = min(kept), set().union(*map(subjects, kept))
+    near = [
+        place
+        for place in range(max(first - 8, 0), first)
+        if not _is_noise(course, place, working)
+        and course.progress_after(place) - course.progress_after(first) <= 2
+    ]
+    refusals = [
+        place
+        for place in near
+        if phrases.FAILURE.search(course.lines[place].text) and names_a_reason(course.lines[place].text)
+    ]
+    on_subject = [
+        place
+        for place in refusals
+        if subjects(place) & named and course.progress_after(place) == course.progress_after(first)
+    ]
+    telling = [place for place in refusals if phrases.ROOT_REASON.search(course.lines[place].text)]
+    burst = first
+    while burst - 1 in near and course.lines[burst - 1].level >= Level.ERROR:
+        burst -= 1
+    before = [place for place in near[-1:] if place == first - 1 and course.gravity[place] >= 1]
+    return (on_subject or telling or ([burst] if burst < first else before))[:1]
+
+
+def _far_cause(course: Course, lead: int, working: TemplateSet | None) -> list[int]:
+    """An error at the end may only be the result of a step that failed long before."""
+    text = course.lines[lead].text
+    if phrases.ROOT_REASON.search(text) or not phrases.CONSEQUENCE.search(text):
+        return []
+    if phrases.MISHANDLING.search(text) and lead and course.gravity[lead - 1] >= 3:
+        return [] if _is_noise(course, lead - 1, working) else [lead - 1]
+    return [
+        place
+        for place, *_ in course.places.values()
+        if place < lead
+        and course.gravity[place] >= (1 if working else 3)
+        and phrases.ROOT_REASON.search(course.lines[place].text)
+        and not _is_noise(course, place, working)
+    ][-1:]
+
+
+def _is_noise(course: Course, place: int, working: TemplateSet | None) -> bool:
+    line = course.lines[place]
+    return is_harmless(line) or line.is_empty or bool(working and working.has_alike(line.template))
 
 
 def _own_points(course: Course, place: int) -> float:
@@ -132,6 +179,8 @@ def _own_points(course: Course, place: int) -> float:
         points += 0.5
     if line.is_empty:
         points -= 3
+    elif _ONLY_A_STATUS.search(line.text) and not names_a_reason(line.text):
+        points -= 1
     is_mild = phrases.MILD.search(line.text) and not phrases.FAILURE.search(line.text)
     if line.level is not Level.FATAL and (is_mild or phrases.TOLERATED.search(line.text)):
         points -= 3
@@ -155,6 +204,8 @@ def _course_points(course: Course, place: int, contrasted: bool) -> float:
     # Working pods do not shut down, so that they lack these lines proves nothing.
     if course.follows_a_signal(place) and line.level is not Level.FATAL:
         return points - 3.5
+    if course.is_replayed(place):
+        return points - 3.5
     if course.follows_the_end(place):
         points -= 2
     elif line.level is not Level.FATAL and phrases.TIDYING.search(line.text):
@@ -162,14 +213,10 @@ def _course_points(course: Course, place: int, contrasted: bool) -> float:
     if not contrasted and course.is_routine(place):
         # It did not die of this, though this may well keep it from being ready.
         return points - (2.5 if course.ended else 2)
-    if not contrasted and _chose_to_fail(course.ended) and course.was_outlived(place):
+    if not contrasted and course.chose_to_fail and course.was_outlived(place):
         return points - (0 if line.level is Level.FATAL else 2.5)
     is_still_trying = len(course.places[line.template]) >= 3 and len(course.lines) - place <= 5
     return points + (0.5 if is_still_trying else 0)
-
-
-def _chose_to_fail(ended: Exit | None) -> bool:
-    return ended is not None and 0 < ended.code < _FIRST_SIGNAL_CODE
 
 
 def _distance_penalty(course: Course, place: int, contrasted: bool) -> float:
@@ -189,26 +236,3 @@ def _distance_penalty(course: Course, place: int, contrasted: bool) -> float:
     # Working pods lack this line, so a long shutdown after it proves little.
     per_step = 0.25 if names_a_reason(lines[place].text) else 0.35
     return min(per_step * progress, 2) + survival
-
-
-def _is_harmless(line: Line) -> bool:
-    return any(each.search(line.text) for each in (phrases.TOLERATED, phrases.MILD, phrases.SIDE_ISSUE))
-
-
-def _from_last_word(course: Course, working: TemplateSet | None) -> Blame:
-    if (place := course.last_word()) is None:
-        return Blame()
-    line = course.lines[place]
-    # A working pod waited too, but not for ever.
-    if phrases.WAITING.search(line.text) and not phrases.TOLERATED.search(line.text):
-        return Blame(last_line=line.text)
-    if course.signal and _chose_to_fail(course.ended):
-        return Blame(last_line=course.signal)
-    is_common = working is not None and working.has_alike(line.template)
-    is_routine = course.ended and course.gravity[place] and course.is_routine(place)
-    if is_common or is_routine or _is_harmless(line):
-        return Blame()
-    # A complaint needs no word for failure, if it is a warning that working pods lack and the program's last.
-    if working and line.level is Level.WARNING and _chose_to_fail(course.ended):
-        return Blame((line.text,))
-    return Blame(last_line=line.text)

@@ -21,6 +21,8 @@ _DAY = 86_400
 _ZONE_STEP = 900
 # A program that ran on for this many seconds did not exit for that error.
 _OUTLIVED_AFTER = 60
+# From here on, an exit code is that of a signal.
+_FIRST_SIGNAL_CODE = 129
 
 
 class Line(NamedTuple):
@@ -32,7 +34,10 @@ class Line(NamedTuple):
     @property
     def is_empty(self) -> bool:
         """It says at most that something failed, and not what."""
-        return all(word.strip(".:!\"'") in phrases.EMPTY_WORDS for word in self.template)
+        # A template spells out the number that follows these words.
+        words = (word for before, word in pairwise(("", *self.template)) if before not in ("status", "code"))
+        is_bare = all(word.strip(".:!\"'") in phrases.EMPTY_WORDS for word in words)
+        return is_bare or phrases.DID_NOT_START.fullmatch(self.text) is not None
 
 
 def lines_of(log: str, own_names: Sequence[str] = ()) -> list[Line]:
@@ -48,6 +53,8 @@ def _gravity(line: Line) -> float:
         phrases.FAILURE.search(line.text) or phrases.REASON.search(line.text)
     ):
         return 0
+    if phrases.VERDICT.search(line.text) and not phrases.SIGNALLED.search(line.text):
+        return 3
     return {Level.UNSTATED: 3, Level.WARNING: 1, Level.INFO: 0.5}[line.level]
 
 
@@ -63,12 +70,21 @@ class Course:
             self.places[line.template].append(place)
         self._steps = [place for place, *_ in self.places.values() if self._is_ordinary(place)]
         self._shutdown = self._start_of_shutdown()
+        if self._shutdown is not None:
+            self._steps = [step for step in self._steps if step < self._shutdown or self._begins(step)]
+
+    @property
+    def chose_to_fail(self) -> bool:
+        return self.ended is not None and 0 < self.ended.code < _FIRST_SIGNAL_CODE
 
     def _is_ordinary(self, place: int) -> bool:
         line = self.lines[place]
         if self.gravity[place] or line.level is Level.DEBUG or len(line.template) <= 1:
             return False
-        return not phrases.FAREWELL.search(line.text)
+        return not (phrases.FAREWELL.search(line.text) or phrases.TALLY.fullmatch(line.text))
+
+    def _begins(self, place: int) -> bool:
+        return phrases.BEGINNING.search(self.lines[place].text) is not None
 
     def progress_after(self, place: int, level: Level | None = None) -> int:
         """How many new and ordinary things the program did later."""
@@ -82,7 +98,10 @@ class Course:
         for place in range(max(len(self.lines) - 40, 0), len(self.lines)):
             text = self.lines[place].text
             says_so = phrases.SIGNALLED.search(text) or phrases.STOPPING.search(text)
-            if says_so and not self.gravity[place] and self.progress_after(place) <= 2:
+            if not says_so or self.gravity[place]:
+                continue
+            later = [step for step in self._steps if step > place]
+            if len(later) <= 2 or (self.ended and len(later) <= 10 and not any(map(self._begins, later))):
                 return place
         return None
 
@@ -108,6 +127,21 @@ class Course:
             self.lines[each].level is Level.FATAL and self._is_error(each) and not self.progress_after(each)
             for each in range(max(place - 10, 0), place)
         )
+
+    def is_replayed(self, place: int) -> bool:
+        """A script tidies up before its work and after it. What it got past the first time did not end it."""
+        first = self.places[self.lines[place].template][0]
+        if not 0 < first < place or not phrases.FAREWELL.search(self.lines[place - 1].text):
+            return False
+        is_same_step = self.lines[first - 1].template == self.lines[place - 1].template
+        return is_same_step and self.progress_after(first) - self.progress_after(place) >= 2
+
+    def quits_after(self, place: int) -> bool:
+        """Whether the very next line says that the program is ending."""
+        if place + 1 == len(self.lines):
+            return False
+        line = self.lines[place + 1]
+        return bool(phrases.QUITTING.search(line.text) or (line.is_empty and self.gravity[place + 1]))
 
     def _is_error(self, place: int) -> bool:
         line = self.lines[place]
@@ -139,11 +173,19 @@ class Course:
         is_within_run = gap <= (end - ended.started_at).total_seconds() + 2
         return is_within_run and _OUTLIVED_AFTER < gap % _ZONE_STEP < _ZONE_STEP - _OUTLIVED_AFTER
 
+    def _is_winding_down(self, place: int) -> bool:
+        if self.ended is None or self._shutdown is None or place < self._shutdown:
+            return False
+        return not (self.gravity[place] or self._begins(place))
+
     def last_word(self) -> int | None:
         """The last line that is more than a farewell."""
-        for place in reversed(range(max(len(self.lines) - 6, 0), len(self.lines))):
+        for place in reversed(range(max(len(self.lines) - 20, 0), len(self.lines))):
             line = self.lines[place]
-            is_aftermath = self.gravity[place] and self.follows_a_signal(place)
-            if not (line.is_empty or is_aftermath or phrases.FAREWELL.search(line.text)):
+            if self._is_winding_down(place):
+                continue
+            is_aftermath = self.gravity[place] and (self.follows_a_signal(place) or self.is_replayed(place))
+            is_filler = line.is_empty or phrases.PAUSE.fullmatch(line.text)
+            if not (is_filler or is_aftermath or phrases.FAREWELL.search(line.text)):
                 return place
         return None

@@ -7,6 +7,11 @@ def _phrases(text: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z])(?:{text})", re.IGNORECASE)
 
 
+def _excuses(text: str) -> re.Pattern[str]:
+    """Inside a path or a name, such as /sys/kernel/tracing or assumed-role, a word excuses nothing."""
+    return re.compile(rf"(?<![\w/:.-])(?:{text})(?!\w*(?:/|-role))", re.IGNORECASE)
+
+
 # What a kernel, a network, a parser or an API says when it refuses: a reason, not only a failure.
 REASON = _phrases(
     r"no such |not found|does ?n[o']t exist|permission denied|not permitted|denied|forbidden|unauthori[sz]ed"
@@ -22,6 +27,18 @@ REASON = _phrases(
     r"|need(?:s|ed)? at least|ha(?:ve|s) to |overlaps|(?:over|above|reached) the limit|not allowed|not valid"
     r"|(?:cannot|must not|may not) be empty|error parsing|parse error|could not resolve"
     r"|not known|unbound variable|bad substitution|concurrent map|out of range|stack overflow|deadlock"
+    r"|duplicate|insufficient|not enough|already (?:holds|has|owns|registered)|is locked"
+    r"|file exists|bad (?:\w+ )?(?:magic|checksum)"
+)
+# Something is absent or falls short, in words that are too common to mark a failure by themselves.
+_SHORTFALL = (
+    r"(?<![\w.:=/-])0 (?:[a-z]+ )?[a-z]+s\b|at least|minimum|needs?\b|needed|require|only \d"
+    r"|(?:less|fewer) than"
+)
+SHORTFALL = _phrases(_SHORTFALL)
+LACK = _phrases(
+    r"(?:no|not|none|nothing|never)\b(?! (?:error|problem))|\w+n't\b|lacks|empty|exists|stale|wrong|differs"
+    rf"|expected|too \w|{_SHORTFALL}"
 )
 # Reasons that are seldom the mere result of another error.
 ROOT_REASON = _phrases(
@@ -36,16 +53,19 @@ FAILURE = _phrases(
     # The name of an exception, such as OutOfMemoryError.
     r"|(?-i:[A-Z]\w+[a-z](?:Error|Exception)\b(?!=))"
 )
-TOLERATED = _phrases(
+TOLERATED = _excuses(
     r"continu(?:e|ing)\b(?<!cannot continue)(?<!can't continue)(?<!to continue)(?<!not continue)|carrying on"
     r"|ignor(?:ed|ing)|skipp(?:ed|ing)|fall(?:ing|s)? ?back|assum(?:ed|ing)|using (?:the )?default"
     r"|defaults? appl|defaulting|non-fatal|harmless|proceeding|will be disabled|disabling|trying \w+ instead"
     r"|going on without|using (?:the |an? )?(?:embedded|built-?in|bundled|cached)"
+    # After a comma, what it does instead.
+    r"|(?<=[,;] )(?:starting|using|trying(?! again)|creating|running|keeping|leaving|switching|treating) "
+    r"|afresh|will be (?:re)?created|best.effort"
 )
 # These excuse a line only if it does not also say that something failed.
 MILD = _phrases(r"deprecated|optional")
 # What agents do on the side, and seldom die of.
-SIDE_ISSUE = _phrases(
+SIDE_ISSUE = _excuses(
     r"telemetry|update (?:check|service)|check for updates|usage (?:report|stat)|analytics"
     r"|tracing|traces? export|export (?:traces|spans)|sentry|statsd|profil(?:er|ing)|pprof|crash report"
     r"|(?:newer|latest) (?:version|release)|(?:push|report|publish)\w* (?:\w+ )?(?:metrics|stats)"
@@ -56,11 +76,25 @@ FAREWELL = _phrases(
     r"|sig(?:term|int)|signal|bye|finish|releas|unload|unmount|drain|giving up|quit|context cancell?ed|abort"
 )
 WAITING = _phrases(r"wait|not (?:\w+ )?yet|retry|again in|until|sleeping")
+# A line that only says how long it will rest.
+PAUSE = re.compile(
+    r"(?i)(?:\W*(?:will|wait(?:ing)?|sleep(?:ing)?|retry(?:ing)?|try(?:ing)?|again|back(?:ing)?|off|in|for|before"
+    r"|the|next|attempt|of|\d[\d.]* ?(?:ms|m|s|sec|seconds?|minutes?)?)\b){2,12}\W*"
+)
+# A program's name, and that it did not come up.
+DID_NOT_START = re.compile(r"(?i)(?:[\w-]+ ){1,2}(?:failed to|did not|could not) (?:start|initiali[sz]e)\W*")
 # It was told to stop from outside.
 SIGNALLED = _phrases(
     r"(?:received|caught|got)\W+(?:\w+ ){0,3}(?:signal|sigterm)|(?:signal|sigterm) (?:received|caught)"
 )
 STOPPING = _phrases(r"shut(?:ting)? ?down|stopping|terminating|exiting|clean(?:ing)? ?up")
+# A program that says one of these after "stopping" was only tidying up before its work.
+BEGINNING = _phrases(
+    r"(?:re)?(?:start|load|open|creat|connect|install|build|fetch|look|check|updat|read|runn|us)(?:ing|ed)\b"
+    r"|listening|serving|watching|compiling|downloading|ready"
+)
+# A figure in the summary that a program prints as it ends.
+TALLY = re.compile(r"[A-Za-z ]+: ?[\d.]*\w{0,2}")
 # What a program does on its way out, and can fail at.
 TIDYING = _phrases(
     r"(?:to|not|cannot|error|while|during|on) (?:flush|clos|deregister|unregister|releas|clean|shut|stop)"
@@ -70,7 +104,19 @@ TIDYING = _phrases(
 VERDICT = _phrases(
     r"exiting|giving up|(?:cannot|can't|to|not) (?:continue|start|run)\b"
     r"|(?:problem|error) (?:running|starting)|(?:command|start-?up|run) failed|exit(?:ed|s)? with"
+    r"|(?:will|must|going to) (?:now )?(?:exit|stop|quit|terminate|shut down)\W*$|refusing to (?:start|run)"
 )
+# The program says that it is ending, which a mere "closed" or "flushed" does not.
+QUITTING = _phrases(
+    r"shut(?:ting)? ?down|stopping|terminating|exiting|abort|giving up|quitting|clean(?:ing)? ?up"
+)
+# Errors that an earlier one often leads to.
+CONSEQUENCE = _phrases(
+    r"no such (?:file|device)|not found|timed out|timeout|deadline exceeded|refused|not ready"
+    r"|open(?:ing)? (?:the )?device|panic: runtime error|SIGSEGV|nil pointer|NullPointer|NoneType"
+)
+# How a program dies when it goes on with the result of a call that has just failed.
+MISHANDLING = _phrases(r"nil pointer|NullPointer|NoneType")
 ATTEMPT = _phrases(r"attempt|trying|retr[iy]|back(?:ing)?[- ]?off|again in|reconnect")
 ACHIEVEMENT = _phrases(r"[a-z]{3,}ed\b|ok\b|done\b|complete|success|sent\b|wrote\b|took\b")
 # A line made only of these words says that something failed, and not what.
@@ -84,6 +130,6 @@ EMPTY_WORDS = frozenset(
         problem unrecoverable unexpected occurred stopped stopping shutting shutdown down abort aborting
         aborted terminated terminating context canceled cancelled giving up after attempts retries
         node execution now continue child returned finished logs log details more setup one or received
-        signal""",
+        signal while creating create crashed done""",
     )
 )

@@ -39,7 +39,9 @@ def are_alike(first: Template, second: Template) -> bool:
 
 
 class TemplateSet:
-    def __init__(self, templates: Iterable[Template]) -> None:
+    def __init__(self, templates: Iterable[Template], texts: Iterable[str] = ()) -> None:
+        # The lines as they were written, for the few whose numbers matter.
+        self.texts = frozenset(texts)
         self._by_length: dict[int, set[Template]] = defaultdict(set)
         for template in templates:
             self._by_length[len(template)].add(template)

@@ -1,0 +1,138 @@
+"""Reasons that are not the gravest line: low levels, long shutdowns, bare numbers and earlier steps."""
+
+import pytest
+
+from clusters.analysis.assessment import assess
+from clusters.kube.dump import read_dump
+from clusters.kube.logs.blame import Blame, blame, templates_of
+from clusters.kube.logs.course import lines_of
+from clusters.kube.observation import Exit
+from tests.causes.dumping import Container, Incident, write
+from tests.causes.test_blame import CAUSE, END, NOISE, PANIC, blamed, cause_of
+
+SHUTDOWN = "INFO stopping the API\nINFO writing the cache\nINFO removing the socket\nINFO uptime was 2s\n"
+
+
+def against(working, log, has_ended=True):
+    ended = Exit(1, "Error", END, END) if has_ended else None
+    return blame(lines_of(log), templates_of(lines_of(working)), ended=ended)
+
+
+def only_cause(folder, *containers, events=()):
+    write(Incident("", "", (), 3, 3, list(containers), events=events), folder)
+    [cause] = assess(read_dump([folder])).daemonsets[0].causes
+    return cause
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        f"WARN {CAUSE}\nWARN Terminating\nnet-node failed to start",
+        f"ERROR {CAUSE}\n{SHUTDOWN}INFO events seen: 0\nERROR agent crashed",
+        f"ERROR {CAUSE}\nWARN 12 records were not delivered\nINFO exiting",
+        f"ERROR {CAUSE}\nFATAL error while creating the daemon: exit status 1",
+    ],
+)
+def test_what_a_program_says_as_it_gives_up_does_not_hide_the_reason(log):
+    assert blamed(log).lines[0] == CAUSE
+
+
+def test_a_reason_at_a_low_level_outranks_an_error_that_was_worked_round():
+    reason = "the licence expired, so the sensor will stop"
+    log = f"ERROR no saved state, starting from the end: no such file\nWARN {reason}\nINFO exiting"
+    assert blamed(log).lines == (reason,)
+
+
+def test_with_nothing_to_compare_a_warning_before_a_bare_exit_is_only_where_the_log_ends():
+    assert blamed("WARN no dashboard is set up\nINFO exiting") == Blame(last_line="no dashboard is set up")
+
+
+def test_an_error_that_a_script_also_met_before_its_work_is_not_blamed():
+    tidying = "Unloading modules\nrmmod: ERROR: Module uvm is not loaded\n"
+    reason = "No package matches this kernel"
+    log = f"{tidying}Updating the package cache\nLooking up the kernel\n{reason}\n{tidying}"
+    assert blamed(log) == Blame(last_line=reason)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "open /sys/kernel/tracing/events: no such file or directory",
+        "User arn:aws:sts::1:assumed-role/node is not authorized to perform logs:PutLogEvents",
+        "the logging exporter is unsupported, use the debug exporter instead",
+    ],
+)
+def test_a_word_in_a_path_a_name_or_a_remedy_excuses_nothing(error):
+    assert blamed(f"ERROR {error}\nINFO exiting").lines == (error,)
+
+
+@pytest.mark.parametrize(
+    ("working", "failing", "is_blamed"),
+    [
+        ("found 2 devices", "found 0 devices", True),
+        ("kernel is 6.1, at least 4.19 is needed", "kernel is 4.14, at least 4.19 is needed", True),
+        ("found 0 devices", "found 0 devices", False),
+        ("found 2 devices", "found 4 devices", False),
+    ],
+)
+def test_a_number_sets_a_line_apart_only_if_it_falls_short(working, failing, is_blamed):
+    found = against(f"INFO {working}\nINFO serving requests", f"INFO {failing}\nINFO shutting down")
+    assert found == (Blame((failing,)) if is_blamed else Blame())
+
+
+def test_a_tools_output_that_working_pods_lack_is_blamed_if_the_shutdown_follows_it():
+    line = "netlink: vx0 belongs to another plug-in"
+    assert against("INFO serving requests", f"{line}\n{SHUTDOWN}").lines == (line,)
+
+
+@pytest.mark.parametrize(("times", "is_blamed"), [(3, True), (1, False)])
+def test_a_warning_that_an_unready_pod_keeps_repeating_is_blamed(times, is_blamed):
+    line = "session dropped: peer AS is 65001"
+    found = against("INFO 14 routes", f"WARN {line}\nINFO 14 routes\n" * times, has_ended=False)
+    assert found.lines == ((line,) if is_blamed else ())
+
+
+def test_a_pause_is_not_the_last_word():
+    log = "INFO the manager says: come back later\nINFO waiting 60 s before the next attempt\n"
+    assert blame(lines_of(log), None).last_line == "the manager says: come back later"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "between", "last", "remedy"),
+    [
+        (
+            "kernel headers for 6.1 were not found",
+            "INFO loading the rules\nINFO loading the lists\nINFO opening the source\n",
+            "ERROR cannot open device /dev/sensor0: no such file or directory",
+            "Make the headers",
+        ),
+        ("cannot create the ipvs service: file exists", "", PANIC, "netfilter"),
+    ],
+)
+def test_a_likely_result_is_told_with_the_step_that_failed_before(tmp_path, earlier, between, last, remedy):
+    cause = cause_of(tmp_path, f"ERROR {earlier}\n{between}{last}\n")
+    assert f"It also logs “{earlier}”" in cause.sentence
+    assert remedy in cause.fix
+
+
+def test_an_earlier_error_is_left_out_if_the_last_is_a_reason_of_its_own():
+    steps = "INFO loading the rules\nINFO loading the lists\nINFO opening the port\n"
+    error = "listen tcp :80: address already in use"
+    assert blamed(f"ERROR open /a: permission denied\n{steps}ERROR {error}").lines == (error,)
+
+
+def test_a_signal_is_named_beside_the_error_before_it(tmp_path):
+    cause = cause_of(tmp_path, "ERROR chunk 7 has a bad checksum\n", 139, failing=2)
+    assert "(SIGSEGV), with exit code 139 after logging “chunk 7 has a bad checksum”" in cause.sentence
+
+
+def test_a_sandbox_that_keeps_changing_is_not_put_down_to_a_network_error(tmp_path):
+    events = (("SandboxChanged", "Pod sandbox changed, it will be killed and re-created.", 30),)
+    assert only_cause(tmp_path, Container(ill=f"ERROR {NOISE}\n", exit=2), events=events).code == "sandbox"
+
+
+def test_two_containers_with_errors_of_their_own_are_both_quoted(tmp_path):
+    errors = "listen tcp :80: address already in use", "open /a: permission denied"
+    containers = [Container(f"c{n}", ill=f"ERROR {error}\n", exit=1) for n, error in enumerate(errors)]
+    sentence = only_cause(tmp_path, *containers).sentence
+    assert all(error in sentence for error in errors)
