@@ -81,8 +81,11 @@ class Visitor:
 
     def ask(self, call):
         """The status and all the text. Whatever the call changed is undone."""
+        kind = "application/x-www-form-urlencoded" if call.body[:1].isalpha() else "application/json"
+        target = urlsplit(call.address).fragment
+        headers = {"HX-Request": "true", "HX-Target": target} if target else {}
         with transaction.atomic():
-            response = self.client.generic(call.method, call.address, call.body, "application/json")
+            response = self.client.generic(call.method, call.address, call.body, kind, headers=headers)
             transaction.set_rollback(True)
         notices = [str(each) for each in getattr(response.wsgi_request, "_messages", ())]
         self.client.cookies.pop("messages", None)
@@ -155,6 +158,12 @@ def _without_echo(answer, call, values):
         else:
             text = re.sub(rf"(?<={name}=){value}\b", "*", text)
     return status, text
+
+
+def test_a_limited_user_is_not_told_that_nobody_is_alerted():
+    visitor = Visitor(limited_user("ana", (Role.VIEWER, "team=web")))
+    assert "No channel is about your clusters alone" in visitor.ask(Call("GET", "/alerts/"))[1]
+    assert "No schedule is about your clusters alone" in visitor.ask(Call("GET", "/reports/"))[1]
 
 
 def test_a_role_on_one_cluster_opens_nothing_on_another(still):
