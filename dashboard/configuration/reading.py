@@ -19,6 +19,7 @@ _NESTING_LIMIT = 20
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
 _OWN_TAGS = "tag:yaml.org,2002:"
+_INDENT = re.compile(r"^[ \t]+", re.MULTILINE)
 _QUOTED = re.compile("“(.*?)”")
 
 # The keys and positions that lead to a value, such as ("clusters", 0, "name").
@@ -85,6 +86,9 @@ def read(name: str, text: str) -> Source:
     if len(text) > SIZE_LIMIT:
         raise _too_large(name)
     source = Source(name)
+    if text.lstrip().startswith("{"):
+        # JSON may be indented with tabs, which PyYAML refuses.
+        text = _INDENT.sub(lambda found: found[0].expandtabs(1), text)
     try:
         source.data = _Builder(source).value(_only_document(name, text), ())
     except RecursionError:
@@ -174,8 +178,11 @@ class _Builder:
             raise self._refusal(node, f"The file has more than {VALUE_LIMIT:,} values, counting aliases.")
         if not node.tag.startswith(_OWN_TAGS):
             raise self._refusal(node, "YAML reads a leading ! as a tag. Put the value in quotes.")
-        if isinstance(node, yaml.ScalarNode) and not all(map(_is_storable, node.value)):
-            raise self._refusal(node, "This holds a character that cannot be stored.")
+        if isinstance(node, yaml.ScalarNode):
+            # JSON escapes an emoji as two halves, which PyYAML leaves apart.
+            node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+            if not all(map(_is_storable, node.value)):
+                raise self._refusal(node, "This holds a character that cannot be stored.")
 
     def _refusal(self, node: yaml.Node, sentence: str) -> InputError:
         return InputError(printable(f"{self._source.name}, line {node.start_mark.line + 1}: {sentence}"))

@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime, time
 
 import pytest
@@ -235,6 +236,12 @@ def test_a_file_that_is_no_configuration_is_refused(config, content, cause):
 def test_a_file_saved_on_windows_means_the_same(config, encoding):
     config.apply()
     assert config.apply(f"---\n{EVERYTHING}---\n".replace("\n", "\r\n").encode(encoding)) == NO_CHANGES
+
+
+@pytest.mark.parametrize("indent", [None, 2, "\t"])
+def test_a_file_that_a_program_wrote_as_json_is_read(config, indent):
+    config.apply(json.dumps({"requirements": [{"name": "Logs 🪵", "daemonsets": ["a/b"]}]}, indent=indent))
+    assert Requirement.objects.get().name == "Logs 🪵"
 
 
 def test_anchors_and_merges_share_settings(config):
