@@ -86,6 +86,9 @@ def connect(name: str, connection: Connection, source: str, replace: bool = Fals
         outcome = "Replaced"
         # Permission to make changes is reset when the server changes.
         cluster.allow_changes = cluster.is_recording = False
+        # They would work again if it ever went back to being pushed.
+        for token in cluster.push_tokens.all():
+            token.revoke()
         cluster.error_kind = "replaced"
         cluster.error = "This name now stands for another cluster, which has not been polled yet."
     else:

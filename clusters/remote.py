@@ -93,6 +93,8 @@ class Server:
             document = msgspec.json.decode(content)
         except (msgspec.DecodeError, UnicodeError):
             message = f"{self.url} answered with status {status}, and not as Everynode's API does."
+            if status == 413:
+                message += " Raise the limit on a request's size in the proxy or ingress before it."
             raise ServerError(message, status) from None
         if status >= 400:
             detail = document.get("detail") if isinstance(document, dict) else None

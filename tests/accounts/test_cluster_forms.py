@@ -80,6 +80,8 @@ def test_a_command_takes_a_selector_and_refuses_one_that_matches_nothing(config,
     for command in ("report", "poll"):
         with pytest.raises(CommandError, match="No cluster's labels match"):
             config.run(command, "--selector", "env=prd")
+    with pytest.raises(CommandError, match="each is pushed, or a dump"):
+        config.run("poll", "--selector", "env=prod")
 
 
 def test_an_admin_by_grant_sets_the_approval_rule_but_not_the_labels(client):

@@ -168,6 +168,17 @@ def test_a_token_is_rotated_and_revoked(pushing, admin_client):
     assert (works(second), works(third)) == (False, True)
 
 
+def test_a_token_does_not_come_back_to_life_after_a_time_of_polling(pushing, config):
+    config.apply("clusters: [{name: private, kubeconfig: {file: kubeconfig}}]")
+    config.apply("clusters: [{name: private, push: true}]")
+    assert pushing.post(pushing.message(crashing_on(0))).status_code == 401
+
+
+def test_a_cluster_that_waits_for_its_pusher_leads_to_the_command(pushing, admin_client):
+    page = admin_client.get(f"/clusters/{pushing.cluster.pk}/").text
+    assert f'/clusters/{pushing.cluster.pk}/settings/">Its settings</a> give the command' in page
+
+
 def test_the_connect_page_gives_one_command(admin_client, settings):
     settings.BASE_URL, settings.PUSHER_IMAGE = "https://everynode.test", "registry.test:5000/everynode:7"
     assert "/connect/push/" in admin_client.get("/connect/").text

@@ -15,7 +15,7 @@ class Command(EverynodeCommand):
     help = "Polls clusters now, in this process."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("names", nargs="*", metavar="CLUSTER", help="Default: all but imported dumps.")
+        parser.add_argument("names", nargs="*", metavar="CLUSTER", help="Default: all that are polled.")
         parser.add_argument(
             "--selector", default="", help="Only clusters with these labels, as for kubectl -l."
         )
@@ -23,7 +23,10 @@ class Command(EverynodeCommand):
     def handle(self, *args: Any, names: list[str], selector: str = "", **options: Any) -> None:
         clusters = [Cluster.objects.named(name) for name in names] or list(Cluster.objects.polled())
         if selector:
-            clusters = list(Cluster.objects.filter(pk__in=[each.pk for each in clusters]).selected(selector))
+            chosen = set(Cluster.objects.selected(selector))
+            if not (clusters := [each for each in clusters if each in chosen]):
+                why = "is among those named" if names else "is polled: each is pushed, or a dump"
+                raise InputError(f"No cluster that matches “{selector}” {why}.")
         if not clusters:
             self.stderr.write("No cluster is connected. Add one with import_kubeconfig.")
         failures = []
