@@ -28,6 +28,8 @@ FIXES = {
     "expected cgroupsPath to be of format slice:prefix:name": "same cgroup driver",
     "container init was OOM-killed (memory limit too low?)": "check its unit",
     "runtime: failed to create new OS thread": "podPidsLimit",
+    "mkdir /sys/fs/cgroup/memory/kubepods/a: cannot allocate memory": "old kernels leak",
+    "timed out waiting for the condition on pods/a": "what it waits for",
     "cgroup subsystem devices not found": "cgroup version",
     "load program: invalid argument": "supports this kernel",
     "cannot add the vxlan link: operation not supported": "lacks a feature",

@@ -136,3 +136,25 @@ def test_two_containers_with_errors_of_their_own_are_both_quoted(tmp_path):
     containers = [Container(f"c{n}", ill=f"ERROR {error}\n", exit=1) for n, error in enumerate(errors)]
     sentence = only_cause(tmp_path, *containers).sentence
     assert all(error in sentence for error in errors)
+
+
+@pytest.mark.parametrize(
+    ("error", "rest"),
+    [
+        ("a.c:4:1: fatal error: 'b.h' file not found", "make: Leaving\ncp: cannot stat 'a.o': No such file"),
+        ("mount: /a: permission denied", "+ echo 'error: no such luck'\n+ exit 1"),
+        (
+            "Invoke-Hns : An adapter was not found",
+            "At C:\\a.ps1:2 char:1\n+ Invoke-Hns\n+ ~~~\n    + CategoryInfo : WriteErrorException",
+        ),
+    ],
+)
+def test_what_a_script_prints_after_a_failed_command_is_not_blamed(error, rest):
+    assert blamed(f"{error}\n{rest}").lines[0] == error
+
+
+def test_a_long_chain_of_errors_is_quoted_down_to_its_last_link(tmp_path):
+    chain = "rpc error: code = Internal desc = failed to register: " * 9
+    sentence = cause_of(tmp_path, f"ERROR {chain}failed to get the VM. Error: it is gone\n").sentence
+    assert "it is gone”" in sentence
+    assert "rpc error" not in sentence

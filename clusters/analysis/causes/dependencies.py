@@ -22,7 +22,9 @@ _COMMON_WORDS = frozenset(
 )
 _API_SERVICE = pattern(r"\b\d+\.\d+\.\d+\.1:443\b|kubernetes\.default")
 _DNS = pattern(r":53\b|name resolution")
-_TIMEOUT = pattern(r"i/o timeout|no route to host|network is unreachable")
+_TIMEOUT = pattern(
+    r"i/o timeout|no route to host|network is unreachable|(?:connect|dial).*(?:deadline exceeded|timed out)"
+)
 
 
 def needed_agents(

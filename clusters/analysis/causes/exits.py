@@ -132,7 +132,7 @@ def _with_rival(case: Case, found: Diagnosis, words: Words) -> Diagnosis:
         both = advised(case, found._replace(what=f"{found.what} after logging {quoted(rival)}"), rival)
         return both._replace(fix=f"{both.fix} The crash that follows is a fault to report to its makers.")
     second = advice_for(rival)
-    may_follow = advice and advice.is_dependent and second and not second.is_dependent
+    may_follow = advice and advice.is_dependent and not (second and second.is_dependent)
     if not rival or (advice and words.is_sure and not may_follow):
         return advised(case, found, words.error)
     found = found._replace(remarks=(f"It also logs {quoted(rival)}.",))

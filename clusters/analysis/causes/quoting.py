@@ -57,7 +57,7 @@ def unwrapped(message: str) -> str:
 
 
 def quoted(text: str) -> str:
-    plain = text.translate(_OUR_MARKS).strip().rstrip(".")
+    plain = _RPC.sub("", text).translate(_OUR_MARKS).strip().rstrip(".")
     return f"“{abridged(plain, QUOTE_LIMIT)}”"
 
 
@@ -82,7 +82,8 @@ def abridged(error: str, limit: int) -> str:
 
 def _is_the_error(start: str, whole: str) -> bool:
     _, colon, clause = start.rpartition(": ")
-    return names_a_reason(start) or bool(colon and FAILURE.search(clause) and not names_a_reason(whole))
+    goes_deeper = names_a_reason(whole) or FAILURE.search(whole, len(start))
+    return names_a_reason(start) or bool(colon and FAILURE.search(clause) and not goes_deeper)
 
 
 def squeezed(text: str, limit: int) -> str:

@@ -149,7 +149,8 @@ def _explanation(course: Course, kept: list[int], working: TemplateSet | None) -
 def _far_cause(course: Course, lead: int, working: TemplateSet | None) -> list[int]:
     """An error at the end may only be the result of a step that failed long before."""
     text = course.lines[lead].text
-    if phrases.ROOT_REASON.search(text) or not phrases.CONSEQUENCE.search(text):
+    is_bare_failure = phrases.FAILURE.search(text) and not names_a_reason(text)
+    if phrases.ROOT_REASON.search(text) or not (is_bare_failure or phrases.CONSEQUENCE.search(text)):
         return []
     if phrases.MISHANDLING.search(text) and lead and course.gravity[lead - 1] >= 3:
         return [] if _is_noise(course, lead - 1, working) else [lead - 1]

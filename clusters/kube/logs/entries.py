@@ -14,6 +14,7 @@ _FRAME = re.compile(
     r"|[\w./*@()\[\]-]+\((?:(?:0x|\{|\.\.\.)[^()]*)?\)$|(?:r\w\w?|[cfg]s|rflags) +0x[0-9a-f]+$"
     r"|.{0,300}\.rb:\d+:in [`']|\s*--- End of |\s+>(?: \w+=|$)|[\w./*()-]+\.[A-Za-z]\w*(?:\.func\d+)*$"
     r"|During handling of the above|The above exception was|Node\.js v\d"
+    r"|At .{1,300} char:\d+$|\+ +~+$|\s+\+ (?:CategoryInfo|FullyQualifiedErrorId)"
 )
 _PYTHON_TRACE = "Traceback (most recent call last)"
 _CRASH = re.compile(
@@ -22,6 +23,10 @@ _CRASH = re.compile(
 )
 # Python prints these before the trace of an error that does not end the program.
 _ASIDE = re.compile(r"(?P<ignored>Exception ignored |Error in atexit)|Exception in thread [^\"].*:$")
+# A compiler's or a tool's "a.c:4: fatal error: ...".
+_TOOL_FATAL = re.compile(r"\S+: fatal(?: error)?: ")
+# A shell's echo of a command, whose words are no error.
+_ECHO = re.compile(r"\++ \S")
 _CLOCK = re.compile(r"(?<![\d:])(\d\d):(\d\d):(\d\d)(?![\d:])")
 _THREAD = re.compile(r'^Exception in thread "[^"]*" ')
 _EXCEPTION = re.compile(r"(?:[\w$]+\.)*[A-Z][\w$]*(?:Exception|Error)(?::|$)")
@@ -96,7 +101,9 @@ def _second_of_day(line: str, message: str) -> int | None:
 
 
 def _entry(text: str) -> Entry:
-    if _CRASH.match(text):
+    if _ECHO.match(text):
+        return Entry(Level.DEBUG, text)
+    if _CRASH.match(text) or _TOOL_FATAL.match(text):
         return Entry(Level.FATAL, _THREAD.sub("", text))
     if _EXCEPTION.match(text):
         return Entry(Level.ERROR, text)

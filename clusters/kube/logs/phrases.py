@@ -23,7 +23,7 @@ REASON = _phrases(
     r"|exceed(?:s|ed) |(?:unable to|failed to|cannot|can't|could ?n[o']t) (?:find|locate)"
     r"|no \w+(?: \w+)? (?:found|available)|has no |not assigned|conflict|authentication fail|not implemented"
     r"|exhausted|no module named|nil pointer|no matches for|(?:is|are) not running|file busy|older than"
-    r"|be found|unknown directive|already (?:in use|exists|using|locked|running|taken|bound)"
+    r"|(?:be|\w+n't) found|unknown directive|already (?:in use|exists|using|locked|running|taken|bound)"
     r"|need(?:s|ed)? at least|ha(?:ve|s) to |overlaps|(?:over|above|reached) the limit|not allowed|not valid"
     r"|(?:cannot|must not|may not) be empty|error parsing|parse error|could not resolve"
     r"|not known|unbound variable|bad substitution|concurrent map|out of range|stack overflow|deadlock"
