@@ -48,9 +48,10 @@ def kept_waiting() -> Q:
     now = timezone.now()
     cutoff = now - freshness()
     is_stale = Q(recorded_at__lt=cutoff) | Q(recorded_at=None, created_at__lt=cutoff)
-    is_late = Q(next_poll_at__lt=now - timedelta(seconds=settings.POLL_SECONDS))
-    # A poll that has itself run for that long is the cluster's doing, unless the workers are overloaded.
     others_wait = Exists(Cluster.objects.polled().filter(_overdue(_patience()), error=""))
+    # New credentials make a cluster due afresh, which puts it at the end of the line.
+    is_late = Q(next_poll_at__lt=now - timedelta(seconds=settings.POLL_SECONDS)) | others_wait
+    # A poll that has itself run for that long is the cluster's doing, unless the workers are overloaded.
     has_not_had_its_turn = unleased() | Q(queued_at__gt=now - _patience()) | others_wait
     workers_are_at_work = Exists(_poll_workers()) & Exists(Cluster.objects.polled().filter(_active()))
     is_blameless = Q(source__in=Cluster.POLLED_SOURCES, error="")

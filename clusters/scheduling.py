@@ -8,13 +8,14 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Case, F, Q, When
 from django.utils import timezone
 
 from clusters import liveness
 from clusters.analysis.vocabulary import Health
 from clusters.models import Change, Cluster
 from clusters.models.changes import RUNNING
+from clusters.models.leases import unleased
 from clusters.recording import kept
 
 # A message that no worker has taken by then is presumed lost, and sent again.
@@ -84,8 +85,11 @@ def _can_afford_hurry(cluster: Cluster) -> bool:
 
 
 def request_poll(cluster: Cluster) -> None:
-    """Makes the cluster due now. A worker takes it within a second or two."""
-    Cluster.objects.polled().filter(pk=cluster.pk).update(next_poll_at=timezone.now(), queued_at=None)
+    """Makes the cluster due now. One that already waits for a worker keeps its place in the line."""
+    now = timezone.now()
+    is_waiting = unleased() & Q(next_poll_at__lte=now)
+    due_at = Case(When(is_waiting, then=F("next_poll_at")), default=now)
+    Cluster.objects.polled().filter(pk=cluster.pk).update(next_poll_at=due_at, queued_at=None)
 
 
 def admit(

@@ -14,7 +14,8 @@ from dashboard.processes.heartbeat import BEAT, SILENT_AFTER, TICKS, WORKER_PREF
 
 _POLLING_TROUBLE = {
     "stopped": "Polls are due but are not being taken. Check that “everynode worker polls” is running.",
-    "behind": "The poll workers cannot keep up. Give them more cores, or raise EVERYNODE_POLL_SECONDS.",
+    "behind": "Everynode is behind: its poll workers cannot keep up. Give them more cores, "
+    "raise EVERYNODE_POLL_THREADS if many clusters answer slowly, or raise EVERYNODE_POLL_SECONDS.",
 }
 
 

@@ -63,9 +63,9 @@ def navigation(context: RequestContext) -> dict[str, object]:
 
 
 @register.inclusion_tag("partials/polling_banner.html")
-def polling_banner() -> dict[str, object]:
+def polling_banner(only_if_stopped: bool = False) -> dict[str, object]:
     condition = liveness.condition()
-    return {"stopped": condition == "stopped", "behind": condition == "behind"}
+    return {"stopped": condition == "stopped", "behind": condition == "behind" and not only_if_stopped}
 
 
 @register.inclusion_tag("partials/data_age.html", takes_context=True, name="data_age")

@@ -122,7 +122,21 @@ def test_a_cluster_that_waits_for_a_worker_is_unknown_but_not_blamed(lagging, vi
     assert not Finding.objects.exists() and not unrecorded_findings(Cluster.objects.all())
     assert viewer_client.get("/").text.count("Everynode is behind") == 1
     Heartbeat.objects.bulk_create(Heartbeat(name=name, seen_at=ago(0)) for name in ("beat", "ticks"))
-    assert "cannot keep up" in viewer_client.get("/status/").text
+    status = viewer_client.get("/status/").text
+    assert (status.count("Everynode is behind"), "cannot keep up" in status) == (1, True)
+
+
+def test_poll_now_keeps_a_waiting_cluster_in_its_place_and_unblamed(lagging, operator_client):
+    operator_client.post(f"/clusters/{lagging.pk}/poll/")
+    open_unreachable_findings()
+    assert Cluster.objects.get(pk=lagging.pk).next_poll_at == lagging.next_poll_at
+    assert not Finding.objects.exists()
+
+
+def test_a_cluster_at_the_end_of_a_long_line_is_not_blamed(lagging):
+    add("given new credentials", overdue=1, recorded_at=ago(100), observed_at=ago(100))
+    open_unreachable_findings()
+    assert not Finding.objects.exists()
 
 
 @pytest.mark.parametrize(
