@@ -26,11 +26,15 @@ def warning_of_ignored(view: View, route: str, document: Callable[[], dict[str, 
         response = view(request, **arguments)
         if request.GET and response.status_code < 400:
             known = _query_parameters(document(), ending, (request.method or "").lower())
-            if ignored := [name for name in request.GET if name not in known]:
-                response["Warning"] = ", ".join(_warning(name, known) for name in ignored[:_NAMED])
+            name_ignored(request, response, known)
         return response
 
     return warning_view
+
+
+def name_ignored(request: HttpRequest, response: HttpResponseBase, known: list[str]) -> None:
+    if ignored := [name for name in request.GET if name not in known]:
+        response["Warning"] = ", ".join(_warning(name, known) for name in ignored[:_NAMED])
 
 
 def _query_parameters(document: dict[str, Any], ending: str, method: str) -> list[str]:

@@ -17,7 +17,9 @@ from clusters.models import Cluster
 from clusters.models.grants import Person
 from dashboard.api.auth import CHALLENGE, NEEDS_TOKEN, Token
 from dashboard.api.gauges import GAUGES, Gauge, Reading, Samples
+from dashboard.api.ignored import name_ignored
 
+_PARAMETERS = ["cluster", "selector", "series", "name[]", "health"]
 _TEXT = "text/plain; charset=utf-8"
 _ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
 
@@ -33,7 +35,9 @@ def metrics(request: HttpRequest) -> HttpResponse:
     except InputError as error:
         return HttpResponse(str(error), _TEXT, status=400)
     text = "".join(_exposed(gauge, gauge.read(reading)) for gauge in gauges)
-    return HttpResponse(text, CONTENT_TYPE_PLAIN_0_0_4)
+    response = HttpResponse(text, CONTENT_TYPE_PLAIN_0_0_4)
+    name_ignored(request, response, _PARAMETERS)
+    return response
 
 
 def _reading(request: HttpRequest) -> Reading:

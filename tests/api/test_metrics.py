@@ -91,4 +91,6 @@ def test_a_scrape_can_choose_clusters_and_series(api, incidents, dead_node):
     assert len(samples("cluster=dead-node&series=daemonset_health&health=current")) == 3
     for query in ("cluster=typo", "series=typo", "health=typo", "selector=a%3D%3D%3Db"):
         assert api.client.get(f"/metrics?{query}").status_code == 400
+    misspelt = api.client.get("/metrics?clusters=dead-node&health=current")
+    assert misspelt["Warning"] == '299 - "Ignored the unknown parameter clusters. Did you mean cluster?"'
     assert api.client.get("/metrics", headers={"Accept-Encoding": "gzip"})["Content-Encoding"] == "gzip"
