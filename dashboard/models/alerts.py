@@ -104,6 +104,11 @@ class Notification(models.Model):
     def __str__(self) -> str:
         return self.title
 
+    @property
+    def is_paused(self) -> bool:
+        """A test goes out even on a paused channel."""
+        return not self.channel.enabled and self.kind != self.Kind.TEST
+
 
 class Alert(models.Model):
     """A problem that a channel was told of, and not yet told is over. It outlasts a flapping finding."""

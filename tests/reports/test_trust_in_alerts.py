@@ -178,6 +178,15 @@ def test_a_paused_channel_sends_nothing(try_again, webhook, tick):
     assert (sent, len(webhook.titles)) == ([], 1)
 
 
+def test_a_paused_channel_is_not_said_to_be_sending(try_again, admin_client):
+    Delivery.objects.update(status="pending")
+    assert "until the channel is resumed" not in admin_client.get("/alerts/").text
+    Channel.objects.update(enabled=False)
+    page = admin_client.get("/alerts/").text
+    assert "until the channel is resumed" in page
+    assert "Retrying" not in page and "Sending" not in page
+
+
 def test_nothing_goes_to_an_address_that_was_removed(try_again, mailbox):
     Delivery.objects.update(address="left@example.com")
     Channel.objects.update(kind="email", recipients="stayed@example.com")
