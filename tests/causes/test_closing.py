@@ -158,3 +158,19 @@ def test_a_long_chain_of_errors_is_quoted_down_to_its_last_link(tmp_path):
     sentence = cause_of(tmp_path, f"ERROR {chain}failed to get the VM. Error: it is gone\n").sentence
     assert "it is gone”" in sentence
     assert "rpc error" not in sentence
+
+
+def test_the_figures_that_a_program_prints_as_it_ends_are_not_blamed():
+    line = "this kernel offers no eBPF"
+    log = f"{line}\nunloading\nevents seen: 0\nError: start-up did not complete"
+    assert against("capturing", log).lines == (line,)
+
+
+def test_a_panic_after_a_signal_is_not_the_cause():
+    signal = "Shutting down with signal terminated"
+    assert blamed(f"INFO {signal}\n{PANIC}", 2) == Blame(last_line=signal)
+
+
+def test_a_line_that_calls_itself_an_error_is_one_at_any_level():
+    error = "Error: nvidia-smi: executable file not found"
+    assert blamed(f'level=info msg="{error}"\ntoolkit is not ready').lines[0] == error

@@ -205,6 +205,9 @@ def _course_points(course: Course, place: int, contrasted: bool) -> float:
     # Working pods do not shut down, so that they lack these lines proves nothing.
     if course.follows_a_signal(place) and line.level is not Level.FATAL:
         return points - 3.5
+    # A program that is stopped before it has started often trips over what it has not yet set up.
+    if course.follows_a_signal(place) and line.text.startswith("panic: "):
+        return points - 5
     if course.is_replayed(place):
         return points - 3.5
     if course.follows_the_end(place):

@@ -63,7 +63,7 @@ def _is_common(line: Line, working: TemplateSet | None) -> bool:
 def last_line(course: Course, working: TemplateSet | None) -> str:
     """Where the log ends, if that says something."""
     if (place := course.last_word()) is None:
-        return ""
+        return course.signal if course.chose_to_fail else ""
     line = course.lines[place]
     # A working pod waited too, but not for ever.
     if phrases.WAITING.search(line.text) and not phrases.TOLERATED.search(line.text):

@@ -16,6 +16,7 @@ from clusters.kube.logs.formats import Level
 from clusters.kube.logs.templates import Template, TemplateSet, template_of
 from clusters.kube.observation import Exit
 
+_FILLERS = (phrases.PAUSE, phrases.TALLY)
 _DAY = 86_400
 # Time zones differ by multiples of this.
 _ZONE_STEP = 900
@@ -53,7 +54,8 @@ def _gravity(line: Line) -> float:
         phrases.FAILURE.search(line.text) or phrases.REASON.search(line.text)
     ):
         return 0
-    if phrases.VERDICT.search(line.text) and not phrases.SIGNALLED.search(line.text):
+    is_verdict = phrases.VERDICT.search(line.text) and not phrases.SIGNALLED.search(line.text)
+    if is_verdict or line.text.lower().startswith("error: "):
         return 3
     return {Level.UNSTATED: 3, Level.WARNING: 1, Level.INFO: 0.5}[line.level]
 
@@ -137,11 +139,11 @@ class Course:
         return is_same_step and self.progress_after(first) - self.progress_after(place) >= 2
 
     def quits_after(self, place: int) -> bool:
-        """Whether the very next line says that the program is ending."""
-        if place + 1 == len(self.lines):
-            return False
-        line = self.lines[place + 1]
-        return bool(phrases.QUITTING.search(line.text) or (line.is_empty and self.gravity[place + 1]))
+        """Whether a later line says that the program is ending."""
+        return any(
+            phrases.QUITTING.search(line.text) or (line.is_empty and gravity)
+            for line, gravity in zip(self.lines[place + 1 :], self.gravity[place + 1 :], strict=True)
+        )
 
     def _is_error(self, place: int) -> bool:
         line = self.lines[place]
@@ -185,7 +187,7 @@ class Course:
             if self._is_winding_down(place):
                 continue
             is_aftermath = self.gravity[place] and (self.follows_a_signal(place) or self.is_replayed(place))
-            is_filler = line.is_empty or phrases.PAUSE.fullmatch(line.text)
+            is_filler = line.is_empty or any(each.fullmatch(line.text) for each in _FILLERS)
             if not (is_filler or is_aftermath or phrases.FAREWELL.search(line.text)):
                 return place
         return None

@@ -86,6 +86,7 @@ DID_NOT_START = re.compile(r"(?i)(?:[\w-]+ ){1,2}(?:failed to|did not|could not)
 # It was told to stop from outside.
 SIGNALLED = _phrases(
     r"(?:received|caught|got)\W+(?:\w+ ){0,3}(?:signal|sigterm)|(?:signal|sigterm) (?:received|caught)"
+    r"|(?:down|exiting|stopping) (?:with|on|due to) (?:signal\W+(?:term|interrupt|15)|sigterm)"
 )
 STOPPING = _phrases(r"shut(?:ting)? ?down|stopping|terminating|exiting|clean(?:ing)? ?up")
 # A program that says one of these after "stopping" was only tidying up before its work.
@@ -94,7 +95,7 @@ BEGINNING = _phrases(
     r"|listening|serving|watching|compiling|downloading|ready"
 )
 # A figure in the summary that a program prints as it ends.
-TALLY = re.compile(r"[A-Za-z ]+: ?[\d.]*\w{0,2}")
+TALLY = re.compile(r"(?!.*(?i:error|fail|cannot|unable))[A-Za-z ]+:(?: ?\d[\d.]*\w{0,2})?")
 # What a program does on its way out, and can fail at.
 TIDYING = _phrases(
     r"(?:to|not|cannot|error|while|during|on) (?:flush|clos|deregister|unregister|releas|clean|shut|stop)"
