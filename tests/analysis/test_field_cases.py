@@ -86,6 +86,20 @@ def test_a_quota_blocks_creation_while_the_status_stays_zero():
     assert "0 desired where there are 2" in judged.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("said", "words"),
+    [
+        ("insufficient quota to match these scopes: [{PriorityClass In [a]}]", "for that priority class"),
+        ('failed calling webhook "a": no endpoints available for service "a"', "does not answer"),
+    ],
+)
+def test_a_refusal_that_no_edit_of_the_pod_would_mend_has_its_own_fix(said, words):
+    agent = daemonset(created_at=ago(seconds=20), status=DaemonSetStatus())
+    refusal = event(agent, "FailedCreate", f"Error creating: {said}")
+    judged = verdict(observe(nodes(2), [agent], [], revised_at=agent.created_at, events=(refusal,)))
+    assert words in judged.causes[0].fix
+
+
 def test_on_delete_waits_unless_its_pods_fail():
     """fluxcd/flux2#2078"""
     agent, fleet = daemonset(version=2, strategy="OnDelete"), nodes(3)

@@ -174,3 +174,25 @@ def test_a_panic_after_a_signal_is_not_the_cause():
 def test_a_line_that_calls_itself_an_error_is_one_at_any_level():
     error = "Error: nvidia-smi: executable file not found"
     assert blamed(f'level=info msg="{error}"\ntoolkit is not ready').lines[0] == error
+
+
+def test_a_failure_to_take_down_what_was_never_put_up_is_not_the_cause():
+    log = f"ERROR {CAUSE}\nINFO removing routes\nINFO removing the tunnel\nip: Cannot find device vx0"
+    assert blamed(log).lines[0] == CAUSE
+
+
+def test_a_probes_kill_is_told_with_the_error_that_recurs_and_not_one_from_the_start(tmp_path):
+    loop = "WARN cannot list pods: it is forbidden\nERROR cannot watch pods: unknown answer from it\n"
+    container = Container(ill=f"ERROR cannot set up GPUs: no devices found\n{loop * 4}", exit=143)
+    events = (("Killing", "Container agent failed liveness probe, will be restarted", 30),)
+    assert (
+        "it logs “cannot list pods: it is forbidden”"
+        in only_cause(tmp_path, container, events=events).sentence
+    )
+
+
+def test_a_program_that_ends_well_on_a_signal_is_not_told_to_keep_running(tmp_path):
+    cause = cause_of(tmp_path, "INFO loading rules\nINFO received SIGTERM\nINFO bye\n", 0)
+    assert cause.code == "unexplained"
+    assert "is told to stop, and nothing shows by whom" in cause.sentence
+    assert "“loading rules … received SIGTERM”" in cause.sentence

@@ -7,6 +7,7 @@ from clusters.analysis.causes.quoting import pattern, quoted
 from clusters.analysis.verdicts import Evidence
 from clusters.analysis.vocabulary import CauseCode
 from clusters.kube.logs.blame import names_a_reason
+from clusters.kube.logs.phrases import SIGNALLED
 from clusters.kube.observation import Container, Exit
 from clusters.kube.quantities import MEMORY, format_amount
 
@@ -84,6 +85,10 @@ def crash(case: Case, container: Container, ended: Exit) -> Diagnosis:
             what = f"{who} {_ending(ended)} after logging {quoted(words.error)}"
         found = Diagnosis(CauseCode.CRASH, what, f"Mend what that line names. {read_on}", evidence)
         return _with_rival(case, found, words)
+    if ended.code == 0 and SIGNALLED.search(words.last_line):
+        what = f"{who} is told to stop, and nothing shows by whom"
+        fix = f"Read the logs of the kubelet and the container runtime on {case.node.name} for what stops it."
+        return Diagnosis(CauseCode.UNEXPLAINED, what, fix, evidence, remarks=_last_words(words))
     if ended.code == 0:
         what = f"{who} exits cleanly (exit code 0), and is started again each time"
         fix = (

@@ -9,8 +9,9 @@ from clusters.analysis.causes.log_lines import advised, words_of
 from clusters.analysis.causes.quoting import quoted, unwrapped
 from clusters.analysis.index import latest
 from clusters.analysis.vocabulary import CauseCode
-from clusters.kube.logs.blame import gist_of_output
-from clusters.kube.logs.phrases import WAITING
+from clusters.kube.logs.blame import gist_of_output, names_a_reason
+from clusters.kube.logs.closing import THEN
+from clusters.kube.logs.phrases import SIGNALLED, WAITING
 from clusters.kube.observation import Container, Event, Exit, Probe
 
 # How a program ends when it is told to stop, or is killed for not stopping.
@@ -109,6 +110,11 @@ def _with_log(case: Case, container: Container, found: Diagnosis, ended: Exit | 
     """A probe may be right, and then the log says why."""
     words = words_of(case, container, ended)
     found = found._replace(evidence=(*found.evidence, *words.evidence))
+    # The kubelet's own signal is no news.
+    last_line = words.last_line.partition(THEN)[0]
+    words = words._replace(last_line="" if SIGNALLED.search(last_line) else last_line)
+    if not (advice_for(words.error) or names_a_reason(words.error)):
+        words = words._replace(error=next(filter(names_a_reason, words.rivals), words.error))
     is_probe_wrong = re.search(r"gets HTTP 40\d", found.what) is not None
     if words.error and (words.is_sure or not is_probe_wrong):
         # Beside the agent's own error, how the probe fails is a detail.

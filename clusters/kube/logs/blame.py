@@ -236,7 +236,8 @@ def _distance_penalty(course: Course, place: int, contrasted: bool) -> float:
     survival = 1.5 if len(lines) - place > 101 else 0
     if not contrasted:
         went_on_to_succeed = progress and course.ended and course.ended.code == 0
-        return min(0.8 * progress, 3) + survival + (1.5 if went_on_to_succeed else 0) + was_caught
+        steps = progress + course.loops_after(place)
+        return min(0.8 * steps, 3) + survival + (1.5 if went_on_to_succeed else 0) + was_caught
     # Working pods lack this line, so a long shutdown after it proves little.
     per_step = 0.25 if names_a_reason(lines[place].text) else 0.35
     return min(per_step * progress, 2) + survival

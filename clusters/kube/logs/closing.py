@@ -5,6 +5,9 @@ from clusters.kube.logs.course import Course, Line
 from clusters.kube.logs.formats import Level
 from clusters.kube.logs.templates import TemplateSet
 
+# Between the last thing that a program did and its line about a signal.
+THEN = " … "
+
 
 def is_harmless(line: Line) -> bool:
     return any(each.search(line.text) for each in (phrases.TOLERATED, phrases.MILD, phrases.SIDE_ISSUE))
@@ -62,6 +65,14 @@ def _is_common(line: Line, working: TemplateSet | None) -> bool:
 
 def last_line(course: Course, working: TemplateSet | None) -> str:
     """Where the log ends, if that says something."""
+    word = _last_word(course, working)
+    # Exit code 0 alone would not show that it was stopped.
+    if course.signal and course.ended and course.ended.code == 0:
+        return f"{word}{THEN}{course.signal}" if word else course.signal
+    return word
+
+
+def _last_word(course: Course, working: TemplateSet | None) -> str:
     if (place := course.last_word()) is None:
         return course.signal if course.chose_to_fail else ""
     line = course.lines[place]

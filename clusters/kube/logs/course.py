@@ -16,7 +16,6 @@ from clusters.kube.logs.formats import Level
 from clusters.kube.logs.templates import Template, TemplateSet, template_of
 from clusters.kube.observation import Exit
 
-_FILLERS = (phrases.PAUSE, phrases.TALLY)
 _DAY = 86_400
 # Time zones differ by multiples of this.
 _ZONE_STEP = 900
@@ -39,6 +38,10 @@ class Line(NamedTuple):
         words = (word for before, word in pairwise(("", *self.template)) if before not in ("status", "code"))
         is_bare = all(word.strip(".:!\"'") in phrases.EMPTY_WORDS for word in words)
         return is_bare or phrases.DID_NOT_START.fullmatch(self.text) is not None
+
+    @property
+    def is_pause(self) -> bool:
+        return all(word.strip(".:!") in phrases.PAUSE_WORDS for word in self.template)
 
 
 def lines_of(log: str, own_names: Sequence[str] = ()) -> list[Line]:
@@ -83,7 +86,8 @@ class Course:
         line = self.lines[place]
         if self.gravity[place] or line.level is Level.DEBUG or len(line.template) <= 1:
             return False
-        return not (phrases.FAREWELL.search(line.text) or phrases.TALLY.fullmatch(line.text))
+        is_nil = phrases.TALLY.fullmatch(line.text) and line.text.endswith((":", " 0"))
+        return not (is_nil or phrases.FAREWELL.search(line.text) or phrases.UNDOING.match(line.text))
 
     def _begins(self, place: int) -> bool:
         return phrases.BEGINNING.search(self.lines[place].text) is not None
@@ -91,6 +95,12 @@ class Course:
     def progress_after(self, place: int, level: Level | None = None) -> int:
         """How many new and ordinary things the program did later."""
         return sum(step > place and level in (None, self.lines[step].level) for step in self._steps)
+
+    def loops_after(self, place: int) -> int:
+        """How many errors it began to repeat later. It lived to meet those."""
+        return sum(
+            each[0] > place and len(each) >= 3 and self.gravity[each[0]] > 0 for each in self.places.values()
+        )
 
     def usual_steps_after(self, place: int, working: TemplateSet) -> int:
         """Those that working pods take too. Unlike the steps of a shutdown, they show that it went on."""
@@ -110,8 +120,11 @@ class Course:
     @property
     def signal(self) -> str:
         """The line in which it says that it was told to stop, if that is how its shutdown began."""
-        text = "" if self._shutdown is None else self.lines[self._shutdown].text
-        return text if phrases.SIGNALLED.search(text) else ""
+        opening = [] if self._shutdown is None else self.lines[self._shutdown : self._shutdown + 2]
+        # One part of a program may speak of stopping just before another names the signal.
+        if self._shutdown and self._is_error(self._shutdown - 1):
+            opening = opening[:1]
+        return next((line.text for line in opening if phrases.SIGNALLED.search(line.text)), "")
 
     def follows_a_signal(self, place: int) -> bool:
         """Some programs send themselves that signal, after which they say why they give up."""
@@ -125,10 +138,19 @@ class Course:
             return False
         if self._shutdown and place > self._shutdown and self._is_error(self._shutdown - 1):
             return True
+        if self._fails_to_undo(place):
+            return True
         return any(
             self.lines[each].level is Level.FATAL and self._is_error(each) and not self.progress_after(each)
             for each in range(max(place - 10, 0), place)
         )
+
+    def _fails_to_undo(self, place: int) -> bool:
+        start = place
+        while start and phrases.UNDOING.match(self.lines[start - 1].text):
+            start -= 1
+        is_absence = phrases.ABSENCE.search(self.lines[place].text) is not None
+        return is_absence and 0 < start < place and self._is_error(start - 1)
 
     def is_replayed(self, place: int) -> bool:
         """A script tidies up before its work and after it. What it got past the first time did not end it."""
@@ -187,7 +209,7 @@ class Course:
             if self._is_winding_down(place):
                 continue
             is_aftermath = self.gravity[place] and (self.follows_a_signal(place) or self.is_replayed(place))
-            is_filler = line.is_empty or any(each.fullmatch(line.text) for each in _FILLERS)
+            is_filler = line.is_empty or line.is_pause or phrases.TALLY.fullmatch(line.text)
             if not (is_filler or is_aftermath or phrases.FAREWELL.search(line.text)):
                 return place
         return None

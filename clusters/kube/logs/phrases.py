@@ -23,7 +23,8 @@ REASON = _phrases(
     r"|exceed(?:s|ed) |(?:unable to|failed to|cannot|can't|could ?n[o']t) (?:find|locate)"
     r"|no \w+(?: \w+)? (?:found|available)|has no |not assigned|conflict|authentication fail|not implemented"
     r"|exhausted|no module named|nil pointer|no matches for|(?:is|are) not running|file busy|older than"
-    r"|(?:be|\w+n't) found|unknown directive|already (?:in use|exists|using|locked|running|taken|bound)"
+    r"|(?:be|[a-z]{2,6}n't) found|unknown directive"
+    r"|already (?:in use|exists|using|locked|running|taken|bound)"
     r"|need(?:s|ed)? at least|ha(?:ve|s) to |overlaps|(?:over|above|reached) the limit|not allowed|not valid"
     r"|(?:cannot|must not|may not) be empty|error parsing|parse error|could not resolve"
     r"|not known|unbound variable|bad substitution|concurrent map|out of range|stack overflow|deadlock"
@@ -37,7 +38,8 @@ _SHORTFALL = (
 )
 SHORTFALL = _phrases(_SHORTFALL)
 LACK = _phrases(
-    r"(?:no|not|none|nothing|never)\b(?! (?:error|problem))|\w+n't\b|lacks|empty|exists|stale|wrong|differs"
+    r"(?:no|not|none|nothing|never)\b(?! (?:error|problem))|[a-z]{2,6}n't\b|lacks|empty|exists"
+    r"|stale|wrong|differs"
     rf"|expected|too \w|{_SHORTFALL}"
 )
 # Reasons that are seldom the mere result of another error.
@@ -76,10 +78,13 @@ FAREWELL = _phrases(
     r"|sig(?:term|int)|signal|bye|finish|releas|unload|unmount|drain|giving up|quit|context cancell?ed|abort"
 )
 WAITING = _phrases(r"wait|not (?:\w+ )?yet|retry|again in|until|sleeping")
-# A line that only says how long it will rest.
-PAUSE = re.compile(
-    r"(?i)(?:\W*(?:will|wait(?:ing)?|sleep(?:ing)?|retry(?:ing)?|try(?:ing)?|again|back(?:ing)?|off|in|for|before"
-    r"|the|next|attempt|of|\d[\d.]* ?(?:ms|m|s|sec|seconds?|minutes?)?)\b){2,12}\W*"
+# A line made only of these words only says how long it will rest.
+PAUSE_WORDS = frozenset(
+    re.findall(
+        r"\S+",
+        """* will wait waiting sleep sleeping retry retrying try trying again back backing off in for before
+        the next attempt of ms s sec second seconds minute minutes""",
+    )
 )
 # A program's name, and that it did not come up.
 DID_NOT_START = re.compile(r"(?i)(?:[\w-]+ ){1,2}(?:failed to|did not|could not) (?:start|initiali[sz]e)\W*")
@@ -96,6 +101,9 @@ BEGINNING = _phrases(
 )
 # A figure in the summary that a program prints as it ends.
 TALLY = re.compile(r"(?!.*(?i:error|fail|cannot|unable))[A-Za-z ]+:(?: ?\d[\d.]*\w{0,2})?")
+# Taking down what was never put up fails in these words.
+UNDOING = _phrases(r"removing|deleting|detaching|unloading|unmounting|tearing down|rolling back")
+ABSENCE = _phrases(r"no such |not (?:found|\w+ loaded|loaded|mounted)|cannot find|does not exist")
 # What a program does on its way out, and can fail at.
 TIDYING = _phrases(
     r"(?:to|not|cannot|error|while|during|on) (?:flush|clos|deregister|unregister|releas|clean|shut|stop)"
