@@ -15,28 +15,37 @@ from dashboard.viewer import known_zones
 _SECOND = timedelta(seconds=1)
 
 
-def _moment_field(label: str) -> forms.DateTimeField:
-    widget = forms.DateTimeInput({"type": "datetime-local", "step": 1})
-    return forms.DateTimeField(label=label, widget=widget)
+class _MomentField(forms.DateTimeField):
+    """Takes a time in any zone, and shows it in the viewer's, since the browser's field has no offset."""
+
+    def __init__(self, label: str) -> None:
+        super().__init__(label=label, widget=forms.DateTimeInput({"type": "datetime-local", "step": 1}))
+
+    def prepare_value(self, value: object) -> object:
+        with suppress(ValueError, OverflowError):
+            return _typed(datetime.fromisoformat(str(value)))
+        return value
 
 
 class MomentsForm(forms.Form):
     """Two moments in a cluster's history. Left out, they are a day ago and now."""
 
-    before = _moment_field("From")
-    after = _moment_field("To")
+    before = _MomentField("From")
+    after = _MomentField("To")
 
     def __init__(self, query: QueryDict, cluster: Cluster, earliest: datetime) -> None:
         self.cluster, self.earliest, self.latest = cluster, earliest, latest_moment(cluster)
         usual = {"before": max(earliest, self.latest - timedelta(days=1)), "after": self.latest}
         zone = query.get("zone", "")
-        given = {name: _in_own_zone(query.get(name, ""), zone) for name in usual}
-        super().__init__({name: given[name] or _typed(moment) for name, moment in usual.items()})
+        given = {name: _with_offset(query.get(name, ""), zone) for name in usual}
+        super().__init__({name: given[name] or _in_utc(moment) for name, moment in usual.items()})
 
     def link_query(self) -> str:
         """The same two moments for anyone, wherever and whenever they open it."""
-        moments = {name: self.cleaned_data[name].astimezone(UTC) for name in self.fields}
-        return urlencode({name: f"{moment:%Y-%m-%dT%H:%M:%SZ}" for name, moment in moments.items()}, safe=":")
+        return urlencode(self.link_parameters(), safe=":")
+
+    def link_parameters(self) -> dict[str, str]:
+        return {name: _in_utc(self.cleaned_data[name]) for name in self.fields}
 
     def clean_before(self) -> datetime:
         return self._in_history(self.cleaned_data["before"])
@@ -56,15 +65,20 @@ class MomentsForm(forms.Form):
         return seen[-1][1] if seen else typed
 
 
-def _in_own_zone(text: str, zone: str) -> str:
-    """A link may come from another zone, and the field shows no offset. Other text is left to the field."""
+def _with_offset(text: str, zone: str) -> str:
+    """`zone` is that of whoever typed the time. Any other text is left to the field."""
     with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(text)
         if moment.tzinfo is None and zone in known_zones():
             moment = moment.replace(tzinfo=ZoneInfo(zone))
         if moment.tzinfo:
-            return _typed(moment)
+            return _in_utc(moment)
     return text
+
+
+def _in_utc(moment: datetime) -> str:
+    """A local time will not do: when the clocks go back, it names two moments."""
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _typed(moment: datetime) -> str:

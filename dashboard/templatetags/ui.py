@@ -112,4 +112,6 @@ def sort_header(context: RequestContext, label: str, key: str, css_class: str = 
 
 @register.simple_tag(takes_context=True)
 def page_url(context: RequestContext, parameter: str, number: int) -> str:
-    return querystring(context, None, **{parameter or "page": number})
+    """The present URL, with any `kept_parameters` that the view gives."""
+    kept = context.get("kept_parameters") or {}
+    return querystring(context, None, **kept, **{parameter or "page": number})

@@ -69,4 +69,6 @@ def cluster_compare(request: HttpRequest, pk: int) -> HttpResponse:
             comparison = compare(cluster, form.cleaned_data["before"], form.cleaned_data["after"], pages)
             daemonsets = Paginator(comparison.daemonsets, _PAIRS_SHOWN).get_page(pages["daemonsets"])
             context |= {"comparison": comparison, "daemonsets": daemonsets}
+            # The usual moments move with each poll, so the next page has to name those of this one.
+            context["kept_parameters"] = form.link_parameters()
     return render(request, "history/compare.html", context)

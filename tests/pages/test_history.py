@@ -1,9 +1,13 @@
 import json
-from datetime import timedelta
+import re
+from datetime import UTC, datetime, timedelta
+from html import unescape
 
 import pytest
+from django.http import QueryDict
 from django.utils import timezone
 
+from dashboard.forms.moments import MomentsForm
 from tests.pages.crawl import text_of
 from tests.pages.story import live_cluster, tell_story
 
@@ -67,6 +71,25 @@ def test_two_moments_are_compared(viewer_client, story):
     assert "node-0 sensor ready → failing" in whole
     assert "Nodes joined 0 Nodes left 0 Nodes changed 0" in quiet
     assert "No poll succeeded" not in whole + quiet
+
+
+def test_the_next_page_of_a_comparison_names_its_moments(viewer_client, story, monkeypatch):
+    monkeypatch.setattr("dashboard.views.history._PAIRS_SHOWN", 1)
+    page = viewer_client.get(f"/clusters/{story.pk}/compare/")
+
+    query = QueryDict(unescape(re.search(r'rel="next" href="\?([^"#]*)', page.text)[1]))
+
+    assert query.dict() == QueryDict(page.context["form"].link_query()).dict() | {"daemonsets": "2"}
+
+
+def test_a_link_to_the_hour_that_the_clocks_repeat_means_one_moment(story):
+    query = QueryDict("before=2025-10-26T00:30:00Z&after=2025-10-26T01:30:00Z")
+    with timezone.override("Europe/Berlin"):
+        form = MomentsForm(query, story, datetime(2025, 1, 1, tzinfo=UTC))
+
+        assert form.is_valid(), form.errors
+        assert form.cleaned_data["after"] - form.cleaned_data["before"] == timedelta(hours=1)
+        assert form["before"].value() == form["after"].value() == "2025-10-26T02:30:00"
 
 
 def test_a_moment_in_a_gap_is_unknown(viewer_client, story):

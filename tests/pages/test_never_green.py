@@ -216,15 +216,13 @@ def test_a_comparison_leads_to_the_rest_and_means_the_same_in_any_zone(viewer_cl
     [onward] = [link for link in links_of(first) if "joined=2" in link]
     assert len(viewer_client.get(onward).context["comparison"].joined.shown) == 5
 
-    [shared] = [link for link in links_of(first) if "before=" in link]
+    [shared] = [link for link in links_of(first) if "before=" in link and link.count("=") == 2]
     typed_in_tokyo = f"{url}?before=2026-06-01T21:00:00&after=2026-06-01T22:00:00&zone=Asia/Tokyo"
     viewer_client.cookies["time_zone"] = "America/New_York"
     for link in (shared, typed_in_tokyo):
-        form = viewer_client.get(link).context["form"]
-        assert (form.cleaned_data, form.data["before"]) == (
-            first.context["form"].cleaned_data,
-            "2026-06-01T08:00:00",
-        )
+        page = viewer_client.get(link)
+        assert page.context["form"].cleaned_data == first.context["form"].cleaned_data
+        assert 'name="before" value="2026-06-01T08:00:00"' in page.text
 
 
 @pytest.mark.on_postgres
