@@ -40,7 +40,7 @@ class Line(NamedTuple):
     text: str
 
 
-class Agent(NamedTuple):
+class AffectedAgent(NamedTuple):
     subject: str
     lines: list[Line]
     why: str
@@ -57,7 +57,7 @@ class Group(NamedTuple):
     """Clusters in which the same things happen to the same agents. Sentences and costs are the first's."""
 
     names: list[str]
-    agents: list[Agent]
+    agents: list[AffectedAgent]
     findings: list[Json]
     warnings: list[str]
     costs: list[CostRow]
@@ -224,7 +224,7 @@ def _group(clusters: Sequence[Json]) -> Group:
     )
 
 
-def _agent(subject: str, effects: Sequence[tuple[str, Json]]) -> Agent:
+def _agent(subject: str, effects: Sequence[tuple[str, Json]]) -> AffectedAgent:
     lines = []
     for key, title, tone, *_ in _MOVES:
         nodes = [(name, _nodes(effect, key)) for name, effect in effects]
@@ -235,7 +235,9 @@ def _agent(subject: str, effects: Sequence[tuple[str, Json]]) -> Agent:
             lines.append(Line(title, tone, f"on {count(total, 'node')}: {listing(places, _NODES_SHOWN)}"))
     lines += _new_node_lines([effect for _, effect in effects])
     # It is the reason for a loss, and would puzzle beside nothing but gains.
-    return Agent(subject, lines, effects[0][1]["why"] if any(line.tone != "ok" for line in lines) else "")
+    return AffectedAgent(
+        subject, lines, effects[0][1]["why"] if any(line.tone != "ok" for line in lines) else ""
+    )
 
 
 def cost_rows(costs: Iterable[Json]) -> list[CostRow]:
