@@ -46,7 +46,8 @@ class _Watch:
             if read_up_to is None or int(copy.version) <= read_up_to:
                 return observation, cursor
             if copy.edits != self._ordered_at_edit:
-                self._ordered, self._ordered_at_edit = resource.in_order(copy.objects), copy.edits
+                self._ordered = resource.in_order(copy.objects, self._ordered)
+                self._ordered_at_edit = copy.edits
             fields: dict[str, Any] = {resource.field: self._ordered}
             if copy.tally:
                 fields["workloads"] = dict(copy.tally.sums)

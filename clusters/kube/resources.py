@@ -3,7 +3,8 @@
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from operator import attrgetter, is_
+from itertools import compress
+from operator import attrgetter, is_not
 from typing import Any
 
 from clusters.kube import reduce, wire
@@ -45,9 +46,13 @@ class Resource:
 
     def in_order(self, objects: Objects, before: tuple[Any, ...] | None = None) -> tuple[Any, ...]:
         """`before` itself if nothing has changed, so that later steps can tell that at a glance."""
-        if before is not None and len(before) == len(objects) and all(map(is_, before, objects.values())):
-            return before
-        return tuple(sorted(objects.values(), key=attrgetter(*self.order, "uid")))
+        place = attrgetter(*self.order, "uid")
+        if before is not None and len(before) == len(objects):
+            after = tuple(objects.values())
+            changed = list(compress(zip(before, after, strict=True), map(is_not, before, after)))
+            if all(place(old) == place(new) for old, new in changed):
+                return after if changed else before
+        return tuple(sorted(objects.values(), key=place))
 
 
 _LEGACY_APPS = ("apps/v1beta2", "apps/v1beta1", "extensions/v1beta1")

@@ -53,8 +53,10 @@ def review_agents(agents: Collection[str] | None = None) -> set[int]:
     """Of those that are marked, or of all that are. Gives the clusters whose warnings are now out of date."""
     marked = AgentReview.objects.all() if agents is None else AgentReview.objects.filter(agent__in=agents)
     outdated: set[int] = set()
-    for agent, latest in list(marked.values_list("agent").annotate(Max("pk"))):
-        runs = load_runs(load_members(Cluster.objects.all()), [agent])[agent]
+    latest_marks = list(marked.values_list("agent").annotate(Max("pk")))
+    members = load_members(Cluster.objects.all()) if latest_marks else {}
+    for agent, latest in latest_marks:
+        runs = load_runs(members, [agent])[agent]
         found = find_pairs(runs.all_evidence())
         with transaction.atomic():
             # Of two workers, only the one that takes the marks goes on.

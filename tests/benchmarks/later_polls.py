@@ -73,18 +73,19 @@ def worker(plane, size):
             yield server, poll
 
 
-def burst(plane, size, server, poll):
-    """1% of the pods start to crash, in every agent at once. A large cluster has a quiet spell first."""
-    set_one_percent(plane, size, None)
-    poll()
+def burst(plane, size, server, poll, agents):
+    """1% of the pods start to crash, shared among the agents. A large cluster has a quiet spell first."""
     for _ in range(QUIET_SPELL_SECONDS // 30):
         time.sleep(30 if size > SMALL_CLUSTER else 0)
         before = poll()
-    set_one_percent(plane, size, "CrashLoopBackOff")
+    set_one_percent(plane, size, "CrashLoopBackOff", agents)
     after = poll()
     failing = server.sql("select count(*) from clusters_nodestate where state = 'failing'")
     assert failing == [(len(range(0, size, 10)),)]
-    return after | {"was_listed": after["listed_at"] != before["listed_at"]}
+    lasting = [poll() for _ in range(3)]
+    set_one_percent(plane, size, None, agents)
+    poll()
+    return after | {"was_listed": after["listed_at"] != before["listed_at"], "lasting": lasting}
 
 
 def show(name, results, kubectl_seconds):
@@ -100,9 +101,12 @@ def main(options):
             print(f"\n{size:,} nodes and {size * 10:,} pods. T is {wall:.1f} s, with {cpu:.1f} CPU s")
             show("First poll", [poll()], wall)
             show("Nothing changed", [poll() for _ in range(QUIET_POLLS)], wall)
-            bursts = [burst(plane, size, server, poll) for _ in range(options.runs)]
-            show("1% changed", bursts, wall)
-            show("Nothing changed, 1% failing", [poll() for _ in range(QUIET_POLLS)], wall)
+            bursts = []
+            for title, agents in ("one agent", production.AGENTS[:1]), ("all ten", production.AGENTS):
+                own = [burst(plane, size, server, poll, agents) for _ in range(options.runs)]
+                show(f"1% changed, of {title}", own, wall)
+                show("  and while they fail", [each for one in own for each in one["lasting"]], wall)
+                bursts += own
             print(
                 f"  Listed again after {sum(each['was_listed'] for each in bursts)} of {len(bursts)} bursts"
             )

@@ -50,9 +50,9 @@ def fetch_pages(server, token, ca_file):
                 break
 
 
-def set_one_percent(plane, size, failure):
+def set_one_percent(plane, size, failure, agents=production.AGENTS):
     for index in range(0, size, 10):
-        production.report(plane, production.AGENTS[index // 10 % 10], index, failure)
+        production.report(plane, agents[index // 10 % len(agents)], index, failure)
 
 
 def kubectl_get(plane):
