@@ -97,15 +97,14 @@ def admit(
 ) -> list[int]:
     """The waiting clusters that may start now. `threads` is of each worker.
 
-    Failing clusters may hold half of the threads, and together with slow and new ones three quarters.
+    Failing clusters may hold half of the threads, and together with slow ones three quarters.
     So however many hang or crawl, the others find a thread.
     """
     running, admitted = running.copy(), []
     for pk, pace in waiting:
-        may_linger = running.total() - running[Pace.QUICK]
-        has_room_to_linger = may_linger < max(threads * workers * 3 // 4, 1)
+        has_room_to_linger = running[Pace.SLOW] + running[Pace.FAILING] < max(threads * workers * 3 // 4, 1)
         has_room = {
-            Pace.FIRST: has_room_to_linger and running[Pace.FIRST] < FIRST_POLLS_PER_WORKER * workers,
+            Pace.FIRST: running[Pace.FIRST] < FIRST_POLLS_PER_WORKER * workers,
             Pace.QUICK: running[Pace.QUICK] < QUICK_POLLS_PER_WORKER * workers,
             Pace.SLOW: has_room_to_linger,
             Pace.FAILING: has_room_to_linger and running[Pace.FAILING] < max(threads * workers // 2, 1),

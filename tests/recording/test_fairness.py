@@ -37,7 +37,9 @@ def test_slow_and_failing_clusters_always_leave_a_quarter_of_the_threads(seed):
     asked = Counter(pace for _, pace in waiting)
     assert admitted[Pace.QUICK] == min(asked[Pace.QUICK], 64)
     assert admitted[Pace.FAILING] <= threads // 2
-    assert min(asked[Pace.SLOW], threads // 4) <= admitted.total() - admitted[Pace.QUICK] <= threads * 0.75
+    assert (
+        min(asked[Pace.SLOW], threads // 4) <= admitted[Pace.SLOW] + admitted[Pace.FAILING] <= threads * 0.75
+    )
 
 
 def test_a_poll_that_drags_on_makes_room_for_a_quick_one(db, monkeypatch):
