@@ -132,7 +132,7 @@ def mark_unreachable(cluster: Cluster, since: datetime) -> None:
 
 
 def mark_reachable(cluster: Cluster) -> None:
-    cluster.findings.open().filter(code=Code.CLUSTER_UNREACHABLE).update(
+    Finding.objects.filter(cluster=cluster.pk, code=Code.CLUSTER_UNREACHABLE, resolved_at=None).update(
         resolved_at=timezone.now(), outcome=Outcome.RECOVERED, note="New data has arrived from the cluster."
     )
 

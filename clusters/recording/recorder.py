@@ -64,9 +64,7 @@ def record(
         summarised, assessment = current.summary_checksum, draft.judgement.assessment
         written = _write(current, draft, cursor, observation.observed_at)
         _extend_span(current, observation.observed_at)
-        # A longer poll interval can make a cluster reachable again with no new data, hence the second test.
-        if current.is_unreachable or not draft.is_recorded:
-            mark_reachable(current)
+        mark_reachable(current)
         now = timezone.now()
         counts = {"node_count": len(observation.nodes), "down_count": len(assessment.down_nodes)}
         _set(

@@ -68,8 +68,7 @@ def test_a_quiet_poll_writes_no_history_and_the_same_few_statements(cluster, inc
     small = writes(lambda: record(cluster, observe(FLEET, [AGENT], at=later(seconds=30))))
     large = writes(lambda: record(incidents, recording("incidents")))
     assert history_rows() == before
-    # No worker remembers a dump, so it also looks for an open `cluster-unreachable`.
-    assert (len(small), len(large)) == (3, 4)
+    assert len(small) == len(large) == 4
     assert not any("objects_packed" in statement for statement in small + large)
 
 
