@@ -76,8 +76,11 @@ class SnapshotAdmin(ReadOnlyAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         """This also leaves out the history of a removed cluster, until a worker has deleted it."""
-        visible = Cluster.objects.visible_to(request.user)
-        return super().get_queryset(request).filter(**{f"{self.cluster_path}__in": visible})
+        # With a join, sorting would carry the columns of three tables for each of a month's rows.
+        rows = super().get_queryset(request).prefetch_related(self.cluster_path)
+        hidden = Cluster._base_manager.exclude(pk__in=Cluster.objects.visible_to(request.user))
+        # Choosing the visible ones would make SQLite start from them, and then sort their whole history.
+        return rows.exclude(**{f"{self.cluster_path}__in": hidden}) if hidden.exists() else rows
 
 
 @admin.register(DaemonSetSnapshot)
@@ -85,7 +88,6 @@ class DaemonSetSnapshotAdmin(SnapshotAdmin):
     cluster_path = "daemonset__cluster"
     list_display = ["at", "cluster", "agent", "judged_health", "covered", "eligible", "down"]
     list_filter = [filter_by("judged_health", Health), "at", "daemonset__cluster"]
-    list_select_related = ["daemonset__cluster"]
     search_fields = ["daemonset__namespace", "daemonset__name", "summary", "revision_hash"]
 
     @admin.display(ordering="daemonset__cluster__name")
@@ -113,7 +115,6 @@ class NodeSnapshotAdmin(SnapshotAdmin):
         "os_image",
     ]
     list_filter = ["ready", "cordoned", "at", "node__cluster"]
-    list_select_related = ["node__cluster"]
     search_fields = ["node__name", "pool", "kubelet_version", "kernel_version", "os_image", "boot_id"]
 
     @admin.display(ordering="node__cluster__name")

@@ -93,6 +93,7 @@ def remove_a_long_history(client):
 
 def main(options):
     month.use_data_folder(month.emptied(options.folder / "growth"))
+    from clusters import tasks
     from clusters.models import Cluster, Requirement
     from dashboard.models import Channel
 
@@ -104,9 +105,12 @@ def main(options):
         SERVER_NAME="localhost", headers={"Authorization": f"Bearer {printed.getvalue().strip()}"}
     )
     Channel.objects.create(name="On call", recipients="on-call@example.com")
+    Requirement.objects.create(name="Sensor", daemonsets=["agents/agent-1"])
     grow_to(options.clusters // 10)
     work = actions(client, script, list(pages.crawl(client)))
     small = {name: cost_of(action) for name, action in work.items()}
+    # Or the next `report` would do the judging that saving a requirement has left to a worker.
+    tasks.do_chores()
     grow_to(options.clusters)
     large = {name: cost_of(action) for name, action in work.items()}
 
