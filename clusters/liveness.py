@@ -33,6 +33,9 @@ def polling_stopped() -> bool:
 
 def condition() -> Literal["stopped", "behind", ""]:
     """What is wrong with polling, if anything."""
+    # Every page asks, and the full question is dear in a large fleet.
+    if not Cluster.objects.polled().filter(_overdue(_patience()) | stale() & Q(error="")).exists():
+        return ""
     counts = Cluster.objects.polled().aggregate(
         overdue=Count("pk", filter=_overdue(_patience())),
         active=Count("pk", filter=_active()),
@@ -46,8 +49,6 @@ def condition() -> Literal["stopped", "behind", ""]:
 def kept_waiting() -> Q:
     """Chooses the clusters that are stale only because the workers, though at work, have not got to them."""
     now = timezone.now()
-    cutoff = now - freshness()
-    is_stale = Q(recorded_at__lt=cutoff) | Q(recorded_at=None, created_at__lt=cutoff)
     others_wait = Exists(Cluster.objects.polled().filter(_overdue(_patience()), error=""))
     # New credentials make a cluster due afresh, which puts it at the end of the line.
     is_late = Q(next_poll_at__lt=now - timedelta(seconds=settings.POLL_SECONDS)) | others_wait
@@ -55,7 +56,7 @@ def kept_waiting() -> Q:
     has_not_had_its_turn = unleased() | Q(queued_at__gt=now - _patience()) | others_wait
     workers_are_at_work = Exists(_poll_workers()) & Exists(Cluster.objects.polled().filter(_active()))
     is_blameless = Q(source__in=Cluster.POLLED_SOURCES, error="")
-    return is_blameless & is_stale & is_late & has_not_had_its_turn & workers_are_at_work
+    return is_blameless & stale() & is_late & has_not_had_its_turn & workers_are_at_work
 
 
 def poll_queues() -> list[str]:
@@ -65,6 +66,11 @@ def poll_queues() -> list[str]:
 
 def _poll_workers() -> QuerySet[Heartbeat]:
     return Heartbeat.objects.filter(seen_at__gt=timezone.now() - SILENT_AFTER).exclude(queue="")
+
+
+def stale() -> Q:
+    cutoff = timezone.now() - freshness()
+    return Q(recorded_at__lt=cutoff) | Q(recorded_at=None, created_at__lt=cutoff)
 
 
 def _patience() -> timedelta:

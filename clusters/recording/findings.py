@@ -14,7 +14,6 @@ from clusters.analysis.node_findings import cluster_unreachable
 from clusters.analysis.persistence import Absence, follow_nodes
 from clusters.analysis.vocabulary import Code, Severity, SubjectKind, same_problem
 from clusters.models import Cluster, Finding, Silence
-from clusters.models.cluster import freshness
 
 
 def record_findings(
@@ -162,10 +161,10 @@ def unrecorded_findings(clusters: QuerySet[Cluster]) -> list[tuple[Finding, bool
 
 
 def _unmarked(clusters: QuerySet[Cluster]) -> QuerySet[Cluster]:
-    cutoff = timezone.now() - freshness()
-    stale = Q(recorded_at__lt=cutoff) | Q(recorded_at=None, created_at__lt=cutoff)
     marked = Finding.objects.open().filter(cluster=OuterRef("pk"), code=Code.CLUSTER_UNREACHABLE)
-    unreachable = clusters.exclude(source=Cluster.Source.DUMP).filter(stale | ~Q(error=""), ~Exists(marked))
+    unreachable = clusters.exclude(source=Cluster.Source.DUMP).filter(
+        liveness.stale() | ~Q(error=""), ~Exists(marked)
+    )
     # These are unknown too, but through no fault of theirs. Pages and alerts say once that polling is behind.
     return unreachable.exclude(pk__in=Cluster.objects.filter(liveness.kept_waiting()).values("pk"))
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from django.db.models import Count, Q, Sum, Window
@@ -32,7 +33,11 @@ class ClusterLine:
     # How many DaemonSets have each health. A line may have these without its `agents`.
     healths: Counter[str] = field(default_factory=Counter)
 
-    @property
+    @cached_property
+    def is_unknown(self) -> bool:
+        return self.cluster.is_unknown
+
+    @cached_property
     def troubled(self) -> int:
         return sum(self.healths[health] for health in NEEDS_ATTENTION)
 
@@ -45,7 +50,7 @@ class ClusterLine:
         counts, hit = self.findings, self.nodes_hit
         critical, warning = Severity.CRITICAL, Severity.WARNING
         return (
-            self.cluster.is_unknown,
+            self.is_unknown,
             *(bool(counts[critical]), hit[critical], counts[critical]),
             *(bool(counts[warning] or self.troubled), hit[warning], self.troubled, counts[warning]),
         )
@@ -71,7 +76,7 @@ def complete(lines: Sequence[ClusterLine]) -> None:
 
 def _ranked(clusters: Iterable[Cluster]) -> list[ClusterLine]:
     lines = {cluster.pk: ClusterLine(cluster) for cluster in clusters}
-    unknown = {pk for pk, line in lines.items() if line.cluster.is_unknown}
+    unknown = {pk for pk, line in lines.items() if line.is_unknown}
     daemonsets = DaemonSet.objects.current().filter(cluster__in=lines)
     for owner, judged, number in daemonsets.values_list("cluster", "judged_health").annotate(Count("pk")):
         lines[owner].healths[Health.UNKNOWN if owner in unknown else judged] += number
@@ -112,7 +117,7 @@ def oldest_of(clusters: ClusterQuerySet) -> tuple[Cluster | None, int, int]:
 def totals(lines: list[ClusterLine]) -> dict[str, int]:
     return {
         "clusters": len(lines),
-        "unknown": sum(line.cluster.is_unknown for line in lines),
+        "unknown": sum(line.is_unknown for line in lines),
         "daemonsets": sum(line.healths.total() for line in lines),
         "troubled": sum(line.troubled for line in lines),
         "nodes": sum(line.cluster.node_count for line in lines),
