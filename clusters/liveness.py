@@ -14,6 +14,8 @@ from clusters.models.leases import unleased
 
 # A process that has not shown itself for this long counts as gone.
 SILENT_AFTER = timedelta(seconds=15)
+# An overloaded worker can be late to show itself, and should not lose its clusters to the others for that.
+_GONE_AFTER = 2 * SILENT_AFTER
 _ORDINARY_WAIT = timedelta(seconds=5)
 
 
@@ -65,7 +67,7 @@ def poll_queues() -> list[str]:
 
 
 def _poll_workers() -> QuerySet[Heartbeat]:
-    return Heartbeat.objects.filter(seen_at__gt=timezone.now() - SILENT_AFTER).exclude(queue="")
+    return Heartbeat.objects.filter(seen_at__gt=timezone.now() - _GONE_AFTER).exclude(queue="")
 
 
 def stale() -> Q:

@@ -37,6 +37,7 @@ def poll(cluster: Cluster) -> None:
         stored = store.load(cluster)
         _release_database()
         observation, cursor = (_observe_in_contact if contacts.are_kept else _observe)(cluster, stored)
+        cluster.read_seconds = (timezone.now() - started_at).total_seconds()
         record(cluster, observation, cursor, stored)
     except DatabaseError:
         # Nothing can be recorded, so the data goes stale, which shows.

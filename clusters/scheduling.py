@@ -24,6 +24,8 @@ REQUEUE_AFTER = timedelta(seconds=10)
 REQUEUE_WHEN_BUSY_AFTER = timedelta(seconds=60)
 LONGEST_BACK_OFF = 4
 SLOW_SECONDS = 5
+# A poll under way may be waiting its turn to be recorded, which says nothing of its cluster.
+DRAGGING_SECONDS = 20
 # More quick polls at once would only share the same processor, and each would take longer.
 QUICK_POLLS_PER_WORKER = 64
 # A first poll costs ten later ones. A crowd of them would crawl, and so be taken for slow clusters.
@@ -58,7 +60,7 @@ def next_due(due_at: datetime, started_at: datetime, failures: int) -> datetime:
 
 def schedule_next(cluster: Cluster, due_at: datetime, started_at: datetime) -> None:
     """After a poll that was due at `due_at`. If someone has asked for another since, that request stands."""
-    seconds = (timezone.now() - started_at).total_seconds()
+    seconds = cluster.read_seconds or (timezone.now() - started_at).total_seconds()
     next_poll_at = next_due(due_at, started_at, cluster.failures)
     is_hurried = not cluster.failures and _is_changing(cluster) and _can_afford_hurry(cluster)
     if is_hurried:
@@ -151,7 +153,7 @@ def take_due() -> list[int]:
 def _pace(failures: int, last_seconds: float, seconds_so_far: float = 0) -> Pace:
     if failures:
         return Pace.FAILING
-    if max(last_seconds, seconds_so_far) > SLOW_SECONDS:
+    if last_seconds > SLOW_SECONDS or seconds_so_far > DRAGGING_SECONDS:
         return Pace.SLOW
     return Pace.QUICK if last_seconds else Pace.FIRST
 

@@ -72,6 +72,12 @@ class KubeApi:
         if self._transport:
             self._transport.close()
 
+    def disconnect(self) -> None:
+        """Its next request connects afresh."""
+        transport, self._transport = self._transport, None
+        if transport:
+            transport.close()
+
     def take_over(self, earlier: "KubeApi") -> None:
         """Takes its notes and its open connections. Those are used only with the same credentials."""
         if earlier.connection == self.connection:

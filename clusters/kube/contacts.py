@@ -15,6 +15,8 @@ from clusters.kube.reader import watched_resources
 
 # An API server closes a connection after 90 s of silence, and many load balancers drop one after 60 s.
 IDLE_SECONDS = 55
+# What a read has noted is kept for longer, or a late poll would cost more and make the next one later still.
+_FORGOTTEN_SECONDS = 300
 # Each open watch takes a thread. A small cluster can do without, as listing it again is cheap.
 WATCHED_CLUSTERS = 16
 # Its connections, and as many again for the rest of the process.
@@ -72,7 +74,9 @@ class Contacts:
             contact = self._idle.pop(pk, None) or Contact()
         if contact.api and contact.api.connection != api.connection:
             contact.stop_watching()
-        elif contact.api and time.monotonic() - contact.used_at < IDLE_SECONDS:
+        elif contact.api:
+            if time.monotonic() - contact.used_at >= IDLE_SECONDS:
+                contact.api.disconnect()
             api.take_over(contact.api)
             contact.polls += 1
             # Each cluster has its own turn.
@@ -125,8 +129,8 @@ class Contacts:
         return True
 
     def _tidy(self) -> None:
-        """Closes the connections that are too old to use again, or too many."""
-        unused_since = time.monotonic() - IDLE_SECONDS
+        """Forgets the clusters that have not come by for long, or are too many."""
+        unused_since = time.monotonic() - _FORGOTTEN_SECONDS
         for pk, contact in list(islice(self._idle.items(), WATCHED_CLUSTERS + 2)):
             if contact.used_at > unused_since:
                 break

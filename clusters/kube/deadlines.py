@@ -1,42 +1,42 @@
 """Acts when a request's time is up. One thread serves them all: a timer for each would be dear."""
 
-import math
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+_CHECK_SECONDS = 0.1
+
 
 class Deadlines:
     def __init__(self) -> None:
-        self._changed = threading.Condition()
+        # Each use of it is atomic. A lock here would make every polling thread queue up.
         self._due: dict[Callable[[], None], float] = {}
-        self._wakes_at = math.inf
-        self._thread: threading.Thread | None = None
+        self._starting = threading.Lock()
+        self._thread = threading.Thread()
 
     @contextmanager
     def after(self, seconds: float, act: Callable[[], None]) -> Iterator[None]:
         """Calls `act`, which must be quick, if the block is still running by then."""
-        with self._changed:
-            self._due[act] = deadline = time.monotonic() + seconds
-            # A forked process has none of its parent's threads.
-            if not (self._thread and self._thread.is_alive()):
-                self._thread = threading.Thread(target=self._keep, name="deadlines", daemon=True)
-                self._thread.start()
-            elif deadline < self._wakes_at:
-                self._changed.notify()
+        # A forked process has none of its parent's threads.
+        if not self._thread.is_alive():
+            self._start()
+        self._due[act] = time.monotonic() + seconds
         try:
             yield
         finally:
-            with self._changed:
-                self._due.pop(act, None)
+            self._due.pop(act, None)
+
+    def _start(self) -> None:
+        with self._starting:
+            if not self._thread.is_alive():
+                self._thread = threading.Thread(target=self._keep, name="deadlines", daemon=True)
+                self._thread.start()
 
     def _keep(self) -> None:
-        with self._changed:
-            while True:
-                now = time.monotonic()
-                for act in [act for act, deadline in self._due.items() if deadline <= now]:
-                    del self._due[act]
+        pause = threading.Event()
+        while not pause.wait(_CHECK_SECONDS):
+            now = time.monotonic()
+            for act, deadline in self._due.copy().items():
+                if deadline <= now and self._due.pop(act, None):
                     act()
-                self._wakes_at = min(self._due.values(), default=math.inf)
-                self._changed.wait(self._wakes_at - now if self._due else None)

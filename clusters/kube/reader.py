@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from clusters.errors import ClusterError
-from clusters.kube.api import KubeApi
+from clusters.kube.api import KubeApi, decode
 from clusters.kube.claims import Tally
 from clusters.kube.observation import Cursor, Observation
 from clusters.kube.resources import DAEMONSETS, EVENTS, NODES, PODS, RESOURCES, Objects, Resource, assemble
@@ -137,14 +137,15 @@ def _glance(api: KubeApi, resource: Resource, known: Objects) -> Copy | tuple[st
         return head(api, resource)
 
     def ask(api_version: str) -> Copy | tuple[str, str]:
-        page = api.fetch(_page_of(resource), resource.path(api_version), {"limit": FEW})
+        page = api.fetch(Page[msgspec.Raw], resource.path(api_version), {"limit": FEW})
         if page.metadata.next_page:
             return api_version, page.metadata.resource_version
         # Reducing a few templates again would be a third of a quiet poll's work.
         digest = blake2b(msgspec.json.encode((api_version, page.items))).digest()
         noted_digest, objects = api.notes.get(("glance", resource), (b"", {}))
         if (noted_digest, objects) != (digest, known):
-            objects = _copy_from([page], resource, api_version, known).objects
+            items = [decode(bytes(raw), resource.wire_type) for raw in page.items or ()]
+            objects = _copy_from([Page(page.metadata, items)], resource, api_version, known).objects
             api.notes["glance", resource] = digest, objects
             return Copy(resource, api_version, objects, page.metadata.resource_version)
         return Copy(resource, api_version, dict(known), page.metadata.resource_version)

@@ -128,7 +128,7 @@ class Cluster(Leased, Managed, RefersToSecret):
     next_poll_at = models.DateTimeField(default=timezone.now, editable=False)
     queued_at = models.DateTimeField(null=True, editable=False)
     attempted_at = models.DateTimeField(null=True, editable=False)
-    # How long the latest poll took.
+    # How long the latest poll took to read the cluster.
     poll_seconds = models.FloatField(default=0, editable=False)
     # Whether it is polled more often for now, as a rollout or a change is under way.
     is_hurried = models.BooleanField(default=False, editable=False)
@@ -148,6 +148,9 @@ class Cluster(Leased, Managed, RefersToSecret):
     down_count = models.PositiveIntegerField(default=0, editable=False)
     # Of what the fleet's summaries were last made from.
     summary_checksum = models.CharField(max_length=16, blank=True, editable=False)
+
+    # Of a poll of this very instance, until it is stored as `poll_seconds`.
+    read_seconds = 0.0
 
     objects = ClusterManager()
     removed = _RemovedClusters()

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from html import escape
 from typing import Any, NamedTuple, Self
 
 from django import forms
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, QueryDict
-from django.utils.html import format_html_join
+from django.utils.safestring import mark_safe
 
 from clusters.analysis.vocabulary import Code, EventKind, Health, Severity
 from clusters.models import Change, Cluster, DaemonSet, TimelineEvent
@@ -37,15 +38,13 @@ class _MenuFields(NamedTuple):
 # Apart from its fields, since mypy crashes here on a NamedTuple that has a method.
 class Menu(_MenuFields):
     def options_html(self) -> str:
-        """A template's loop is too slow for a thousand clusters."""
-        return format_html_join(
-            "",
-            '<option value="{}"{}>{}</option>',
-            (
-                (value, " selected" * (value == self.chosen), shorten(label, 70))
-                for value, label in self.options
-            ),
+        """A template's loop, and even `format_html`, is too slow for a thousand clusters."""
+        options = (
+            f'<option value="{escape(str(value))}"{" selected" * (value == self.chosen)}>'
+            f"{escape(shorten(label, 70))}</option>"
+            for value, label in self.options
         )
+        return mark_safe("".join(options))
 
 
 def choice(values: Iterable[str], label: str) -> forms.ChoiceField:

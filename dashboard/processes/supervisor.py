@@ -12,6 +12,8 @@ from contextlib import suppress
 
 logger = logging.getLogger(__name__)
 
+# glibc would give the threads eight heaps for each core, and give little of any back.
+_FEW_HEAPS = {"MALLOC_ARENA_MAX": "2"}
 _SUPERVISOR_PID = "EVERYNODE_SUPERVISOR_PID"
 _CHECK_SECONDS = 0.2
 _ASK_SECONDS = 10
@@ -37,7 +39,7 @@ class Child:
         # In its own session, a child is not hit by Ctrl-C, and can be killed with all that it started.
         self.process = subprocess.Popen(
             [sys.executable, sys.argv[0], *self.command],
-            env=os.environ | {_SUPERVISOR_PID: str(os.getpid())},
+            env=_FEW_HEAPS | os.environ | {_SUPERVISOR_PID: str(os.getpid())},
             stdin=subprocess.DEVNULL,
             start_new_session=True,
         )

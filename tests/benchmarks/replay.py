@@ -4,6 +4,7 @@ An answer is kept for a few seconds, so changes in the real server still arrive.
 """
 
 import asyncio
+import asyncio.sslproto
 import multiprocessing
 import re
 import resource
@@ -90,6 +91,8 @@ class Replay:
 def _run(port, folder, delays):
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    # Its default, for each of thousands of connections, comes to gigabytes.
+    asyncio.sslproto.SSLProtocol.max_size = 2**14
     asyncio.run(Replay(port, folder).serve(delays))
 
 

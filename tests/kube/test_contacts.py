@@ -64,6 +64,16 @@ def test_connections_are_used_again_but_never_with_other_credentials(kube, conta
     assert (refused.value.status, contact.watches) == (401, None)
 
 
+def test_a_late_poll_connects_afresh_and_keeps_what_was_noted(kube, contacts):
+    connection = connection_from(kube.plane.kubeconfig())
+    contact, first = read(contacts, connection)
+    transport, notes = contact.api._transport, contact.api.notes
+    contact.used_at -= contacts_module.IDLE_SECONDS
+    api = read(contacts, connection, first)[0].api
+    assert api._transport is not transport
+    assert api.notes is notes
+
+
 def test_a_much_larger_cluster_takes_the_place_of_the_smallest(kube, contacts, monkeypatch):
     monkeypatch.setattr(contacts_module, "WATCHED_CLUSTERS", 1)
     connection = connection_from(kube.plane.kubeconfig())

@@ -47,7 +47,7 @@ def test_a_poll_that_drags_on_makes_room_for_a_quick_one(db, monkeypatch):
     add("running", queued_at=ago(1), lease_until=ago(-30), poll_seconds=1)
     waiting = add("waiting", poll_seconds=1)
     assert polling.take_due() == []
-    Cluster.objects.filter(name="running").update(queued_at=ago(6))
+    Cluster.objects.filter(name="running").update(queued_at=ago(21))
     assert polling.take_due() == [waiting.pk]
 
 

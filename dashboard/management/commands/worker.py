@@ -16,6 +16,7 @@ from dashboard.celery import POLLS_QUEUE, TASKS_QUEUE, app
 from dashboard.processes.database import require_migrated
 from dashboard.processes.garbage import collect_rarely
 from dashboard.processes.heartbeat import WORKER_PREFIX, beating
+from dashboard.processes.turns import take_turns_to_write
 
 TASK_THREADS = 16
 POLL_CONNECTIONS = 8
@@ -42,6 +43,7 @@ class Command(EverynodeCommand):
         warnings.simplefilter("ignore", SecurityWarning)
         sys.setswitchinterval(SWITCH_SECONDS)
         collect_rarely()
+        take_turns_to_write()
         name = name or f"{queue}@{socket.gethostname()}"
         polling.contacts.are_kept = queue == POLLS_QUEUE
         own_queue = _own_queue(name) if queue == POLLS_QUEUE else ""
