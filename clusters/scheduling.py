@@ -87,10 +87,10 @@ def _can_afford_hurry(cluster: Cluster) -> bool:
 
 
 def request_poll(cluster: Cluster) -> None:
-    """Makes the cluster due now. One that already waits for a worker keeps its place in the line."""
+    """Makes the cluster due now. One that already waits for a live worker keeps its place in the line."""
     now = timezone.now()
     is_waiting = unleased() & Q(next_poll_at__lte=now)
-    due_at = Case(When(is_waiting, then=F("next_poll_at")), default=now)
+    due_at = Case(When(is_waiting, then=F("next_poll_at")), default=now) if liveness.poll_queues() else now
     Cluster.objects.polled().filter(pk=cluster.pk).update(next_poll_at=due_at, queued_at=None)
 
 

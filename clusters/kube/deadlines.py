@@ -38,5 +38,5 @@ class Deadlines:
         while not pause.wait(_CHECK_SECONDS):
             now = time.monotonic()
             for act, deadline in self._due.copy().items():
-                if deadline <= now and self._due.pop(act, None):
+                if deadline <= now and self._due.pop(act, None) is not None:
                     act()
