@@ -14,6 +14,7 @@ from django.db import DatabaseError
 
 from dashboard import __version__
 from dashboard.environment import SettingError
+from dashboard.processes.garbage import collect_rarely
 from dashboard.processes.supervisor import die_with_supervisor
 
 # These load neither the settings nor the models, so they need no data folder and write no file.
@@ -48,6 +49,7 @@ class Utility(ManagementUtility):
 
 def main() -> None:
     die_with_supervisor()
+    collect_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Whatever the locale: a report holds arrows and quotes, and its HTML says that it is UTF-8.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -44,6 +44,15 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "on_postgres: CI runs it again on PostgreSQL and Redis")
 
 
+def pytest_ignore_collect(collection_path, config):
+    """Spares the PostgreSQL pass the import of files in which it would choose nothing."""
+    if not (config.option.only_configured_services and collection_path.match("test_*.py")):
+        return None
+    name = collection_path.relative_to(config.rootpath).as_posix()
+    is_listed = name.startswith(tuple(each.partition("::")[0] for each in ON_POSTGRES))
+    return None if is_listed or "on_postgres" in collection_path.read_text() else True
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
     """xdist reads the groups in its own hook, and pytest-django sorts in its own, so this wraps both."""

@@ -53,7 +53,8 @@ def test_the_disk_fills_up(migrated_server, kube, front):
     assert migrated_server.sql("pragma integrity_check") == [("ok",)]
 
 
-def test_twenty_people_browse_and_write_while_sqlite_records_polls(migrated_server, kube, front):
+@pytest.mark.parametrize("rounds", [1, pytest.param(5, marks=pytest.mark.long)])
+def test_twenty_people_browse_and_write_while_sqlite_records_polls(migrated_server, kube, front, rounds):
     site = Site(Installation(migrated_server), kube, front)
     kube.add_nodes("large", 60)
     site.server.add_user("person")
@@ -61,7 +62,7 @@ def test_twenty_people_browse_and_write_while_sqlite_records_polls(migrated_serv
     def browse(_):
         session = site.server.login("person")
         statuses = set()
-        for path in ["/", "/nodes/", "/daemonsets/1/", "/findings/"] * 3:
+        for path in ["/", "/nodes/", "/daemonsets/1/", "/findings/"] * rounds:
             statuses.add(session.get(site.server.url + path, timeout=120).status_code)
             poll = {"csrfmiddlewaretoken": session.cookies["csrftoken"]}
             statuses.add(session.post(f"{site.server.url}/clusters/1/poll/", poll, timeout=120).status_code)

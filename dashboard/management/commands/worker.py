@@ -14,7 +14,6 @@ from clusters import polling
 from clusters.management.base import EverynodeCommand
 from dashboard.celery import POLLS_QUEUE, TASKS_QUEUE, app
 from dashboard.processes.database import require_migrated
-from dashboard.processes.garbage import collect_rarely
 from dashboard.processes.heartbeat import WORKER_PREFIX, beating
 from dashboard.processes.turns import take_turns_to_write
 
@@ -42,7 +41,6 @@ class Command(EverynodeCommand):
         # Celery's warning about root is for workers that unpickle messages. These accept only JSON.
         warnings.simplefilter("ignore", SecurityWarning)
         sys.setswitchinterval(SWITCH_SECONDS)
-        collect_rarely()
         take_turns_to_write()
         name = name or f"{queue}@{socket.gethostname()}"
         polling.contacts.are_kept = queue == POLLS_QUEUE
