@@ -1,6 +1,6 @@
 import gc
 
-# A start, a poll or a page makes many thousands of objects and hardly a cycle. Python looks for one every 700.
+# A start, a poll or a page makes thousands of objects and hardly a cycle. Python looks for one every 700.
 _ALLOCATIONS_PER_COLLECTION = 50_000
 
 
