@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from clusters.kube.patterns import Caseless
+
 MASK = "***"
 # No quotation is this long. The limit also bounds the work of the patterns below.
 TEXT_LIMIT = 4000
@@ -29,7 +31,7 @@ _HAS_DIGIT = r"(?=[^\s\d]{0,80}\d)"
 
 # Each pattern's first group stays, and the rest of its match is masked.
 _RULES = tuple(
-    re.compile(pattern, re.IGNORECASE)
+    Caseless(pattern)
     for pattern in (
         r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----)[\s\S]*",
         r"(://)(?:[^\s/@:]{0,200}:\S{0,300}|[^\s/]{1,300})(?=@(?!sha256:))",

@@ -2,14 +2,16 @@
 
 import re
 
-
-def _phrases(text: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<![a-z])(?:{text})", re.IGNORECASE)
+from clusters.kube.patterns import Caseless
 
 
-def _excuses(text: str) -> re.Pattern[str]:
+def _phrases(text: str) -> Caseless:
+    return Caseless(rf"(?<![a-z])(?:{text})")
+
+
+def _excuses(text: str) -> Caseless:
     """Inside a path or a name, such as /sys/kernel/tracing or assumed-role, a word excuses nothing."""
-    return re.compile(rf"(?<![\w/:.-])(?:{text})(?!\w*(?:/|-role))", re.IGNORECASE)
+    return Caseless(rf"(?<![\w/:.-])(?:{text})(?!\w*(?:/|-role))")
 
 
 # What a kernel, a network, a parser or an API says when it refuses: a reason, not only a failure.
