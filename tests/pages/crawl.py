@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from functools import cache
 from html import unescape
 from urllib.parse import parse_qs, urljoin, urlsplit
 
@@ -23,9 +24,15 @@ def links_of(response):
 
 
 def route_of(url):
-    return resolve(urlsplit(url).path).view_name
+    return _route_at(urlsplit(url).path)
 
 
+@cache
+def _route_at(path):
+    return resolve(path).view_name
+
+
+@cache
 def kind_of(url):
     """Pages of one route, with the same parameters, count as one."""
     return route_of(url), *sorted(parse_qs(urlsplit(url).query))

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import psycopg
 import requests
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
 
 from tests.tools import eventually, free_port
 
@@ -114,10 +115,15 @@ class Server:
         return re.findall(r"http\S+/setup/\S+", self.log)[-1]
 
     def add_user(self, name, role="admin"):
-        """Adds a user whose password is PASSWORD."""
-        self.python(
+        """Adds a user whose password is PASSWORD, and gives an API token of theirs."""
+        # A full hash takes longer than starting Python. The first login replaces this one.
+        hashed = PBKDF2PasswordHasher().encode(PASSWORD, salt="tests", iterations=1)
+        return self.python(
+            "import json\n"
             "from dashboard.roles import Role, set_role\n"
-            f"set_role(User.objects.create_user({name!r}, password={PASSWORD!r}), Role.{role.upper()})"
+            f"user = User.objects.create(username={name!r}, password={hashed!r})\n"
+            f"set_role(user, Role.{role.upper()})\n"
+            "print(json.dumps(ApiToken.issue(user, 'first')))"
         )
 
     def login(self, name):

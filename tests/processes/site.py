@@ -6,7 +6,6 @@ from collections import Counter
 
 import requests
 
-from tests.processes.usage import issue_token
 from tests.tools import eventually
 
 FAST = {"EVERYNODE_POLL_SECONDS": "3", "EVERYNODE_LEASE_SECONDS": "6"}
@@ -19,8 +18,7 @@ class Installation:
     def __init__(self, server):
         self.server = server
         server.env |= FAST
-        server.add_user("admin")
-        self.token = issue_token(server, "admin")
+        self.token = server.add_user("admin")
         self.serve = server.start()
 
 
@@ -88,8 +86,8 @@ class Site:
         return arrived, released
 
     def hold_a_poll(self):
-        """Each poll asks for the head of the list of pods. A watch may stay open between polls."""
-        return self.hold("pods", ("head",))
+        """Each poll begins by asking for the server's version. The open watches never ask for it."""
+        return self.hold("version", ("list",))
 
     def break_a_pod(self):
         self.kube.fail(node="general-0")

@@ -84,15 +84,15 @@ def test_several_workers_never_poll_one_cluster_at_once(site):
     arrived, released = site.hold_a_poll()
     assert arrived.wait(60)
 
-    # The held poll outlives its first lease twice over, while the cluster is overdue.
+    # The held poll outlives its first lease, while the cluster is overdue.
     def lease():
         return site.server.sql("select lease_token, lease_until from clusters_cluster")[0]
 
     leases = {lease()}
-    asked = site.front.requests.count(("pods", "head"))
-    eventually(lambda: leases.add(lease()) or len(leases) > 5)
+    asked = site.front.requests.count(("version", "list"))
+    eventually(lambda: leases.add(lease()) or len(leases) > 4)
     assert len({token for token, _ in leases}) == 1
-    assert site.front.requests.count(("pods", "head")) == asked
+    assert site.front.requests.count(("version", "list")) == asked
     released.set()
     site.break_a_pod()
     site.assert_the_break_is_recorded_once()

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+import requests
 
 from tests.processes.server import descendants
 from tests.processes.site import Installation, Site
@@ -57,10 +58,12 @@ def test_the_disk_fills_up(migrated_server, kube, front):
 def test_twenty_people_browse_and_write_while_sqlite_records_polls(migrated_server, kube, front, rounds):
     site = Site(Installation(migrated_server), kube, front)
     kube.add_nodes("large", 60)
-    site.server.add_user("person")
+    # One login serves them all, as checking a password takes longer than all that each then does.
+    cookies = site.server.login("admin").cookies
 
     def browse(_):
-        session = site.server.login("person")
+        session = requests.Session()
+        session.cookies.update(cookies)
         statuses = set()
         for path in ["/", "/nodes/", "/daemonsets/1/", "/findings/"] * rounds:
             statuses.add(session.get(site.server.url + path, timeout=120).status_code)
