@@ -1,7 +1,6 @@
 """Polls a cluster."""
 
 from django.db import DatabaseError, connection
-from django.db.models import Q
 from django.utils import timezone
 
 from clusters import scheduling
@@ -11,9 +10,11 @@ from clusters.kube.contacts import Contacts
 from clusters.kube.observation import Cursor, Observation
 from clusters.models import Cluster
 from clusters.models.cluster import freshness
+from clusters.models.prepared import Prepared
 from clusters.observing import observe
 from clusters.recording import store
 from clusters.recording.recorder import record, record_failure
+from clusters.right_of_way import give_way
 
 # Released under these names, before scheduling had a module of its own.
 LONGEST_BACK_OFF = scheduling.LONGEST_BACK_OFF
@@ -24,6 +25,7 @@ request_poll = scheduling.request_poll
 take_due = scheduling.take_due
 
 contacts = Contacts()
+_cluster = Prepared(lambda pk: Cluster.objects.filter(pk=pk).order_by())
 
 
 def poll(cluster: Cluster) -> None:
@@ -78,9 +80,12 @@ def _release_database() -> None:
 
 def poll_if_due(pk: int) -> None:
     """What a worker does with a message. Whoever holds the lease polls; a doubled message does nothing."""
-    is_due = Q(next_poll_at__lte=timezone.now(), source__in=Cluster.POLLED_SOURCES)
-    with Cluster.claim(pk, is_due) as cluster:
-        if cluster is None:
+    give_way()
+    cluster = _cluster.first(pk)
+    if cluster is None or not cluster.is_polled or cluster.next_poll_at > timezone.now():
+        return
+    with cluster.hold("next_poll_at", "source", "removed_at") as is_held:
+        if not is_held:
             return
         due_at, started_at = cluster.next_poll_at, timezone.now()
         try:

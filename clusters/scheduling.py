@@ -16,6 +16,7 @@ from clusters.analysis.vocabulary import Health
 from clusters.models import Change, Cluster
 from clusters.models.changes import RUNNING
 from clusters.models.leases import unleased
+from clusters.models.prepared import Prepared, update_rows
 from clusters.recording import kept
 
 # A message that no worker has taken by then is presumed lost, and sent again.
@@ -36,6 +37,9 @@ HURRY_BUDGET = 6_000
 _FIXED_COST = 250
 # The delay of a poll that waited only for the scheduler's tick.
 _ON_TIME = timedelta(seconds=3)
+_running_changes = Prepared(
+    lambda pk: Change.objects.filter(cluster=pk, status__in=RUNNING).order_by().values_list("pk")
+)
 
 
 class Pace(Enum):
@@ -65,8 +69,14 @@ def schedule_next(cluster: Cluster, due_at: datetime, started_at: datetime) -> N
     is_hurried = not cluster.failures and _is_changing(cluster) and _can_afford_hurry(cluster)
     if is_hurried:
         next_poll_at = min(next_poll_at, started_at + HURRIED_INTERVAL)
-    Cluster.objects.filter(pk=cluster.pk, next_poll_at=due_at).update(
-        next_poll_at=next_poll_at, queued_at=None, poll_seconds=seconds, is_hurried=is_hurried
+    as_due = {"pk": cluster.pk, "next_poll_at": due_at}
+    update_rows(
+        Cluster,
+        as_due,
+        next_poll_at=next_poll_at,
+        queued_at=None,
+        poll_seconds=seconds,
+        is_hurried=is_hurried,
     )
 
 
@@ -76,7 +86,7 @@ def _is_changing(cluster: Cluster) -> bool:
         is_rolling = any(each.health is Health.PROGRESSING for each in own.judgement.assessment.daemonsets)
     else:
         is_rolling = cluster.daemonsets.filter(removed_at=None, judged_health=Health.PROGRESSING).exists()
-    return is_rolling or Change.objects.filter(cluster=cluster.pk, status__in=RUNNING).exists()
+    return is_rolling or bool(_running_changes(cluster.pk))
 
 
 def _can_afford_hurry(cluster: Cluster) -> bool:
@@ -100,7 +110,8 @@ def admit(
     """The waiting clusters that may start now. `threads` is of each worker.
 
     Failing clusters may hold half of the threads, and together with slow ones three quarters.
-    So however many hang or crawl, the others find a thread.
+    So however many hang or crawl, the others find a thread. When the processor is what is short,
+    nobody passes a quick cluster that has to wait for it.
     """
     running, admitted = running.copy(), []
     for pk, pace in waiting:
@@ -114,6 +125,8 @@ def admit(
         if has_room[pace]:
             running[pace] += 1
             admitted.append(pk)
+        elif pace is Pace.QUICK:
+            break
     return admitted
 
 

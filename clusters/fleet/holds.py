@@ -9,10 +9,16 @@ from django.db.models import Q
 from django.utils import timezone
 
 from clusters.fleet.incidents import findings_of
-from clusters.models import Cluster, Finding, IncidentHold
+from clusters.models import AgentInstall, Cluster, Finding, IncidentHold
 from clusters.models.grants import Role, reach_of
+from clusters.models.prepared import Prepared
 
 Kind = IncidentHold.Kind
+_holds = Prepared(
+    lambda pk: IncidentHold.objects.filter(
+        incident__in=AgentInstall.objects.filter(cluster=pk).values("incident")
+    )
+)
 
 
 @transaction.atomic
@@ -39,9 +45,9 @@ def release(incident: str, kind: Kind, user: User) -> None:
 
 def extend_holds(cluster: Cluster) -> None:
     """To the findings of a cluster that an incident has spread to."""
-    incidents = cluster.installs.values("incident")
-    holds = IncidentHold.objects.filter(incident__in=incidents, expires_at__gt=timezone.now())
-    for row in holds.select_related("user"):
+    for row in _holds(cluster.pk):
+        if row.expires_at <= timezone.now():
+            continue
         if row.kind == Kind.ACKNOWLEDGEMENT and not row.findings.filter(resolved_at=None).exists():
             # Unlike a silence, it ends with the incident. This is a new one.
             row.delete()

@@ -20,6 +20,7 @@ from clusters.kube.decoding import decode_answer
 from clusters.kube.diagnosis import refusal, timed_out, unreadable
 from clusters.kube.transport import Transport
 from clusters.kube.wire import Page, without_nul
+from clusters.right_of_way import give_way
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
@@ -174,6 +175,7 @@ class KubeApi:
         seconds: float,
     ) -> Iterator[BaseHTTPResponse]:
         self._closed.wait(self._not_before - time.monotonic())
+        give_way()
         transport = self._connect()
         given = {key: value for key, value in query.items() if value != ""}
         target = f"{path}?{urlencode(given)}" if given else path

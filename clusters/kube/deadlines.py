@@ -1,4 +1,4 @@
-"""Acts when a request's time is up. One thread serves them all: a timer for each would be dear."""
+"""Acts when a request's or a lease's time is up. One thread serves all: a timer for each would be dear."""
 
 import threading
 import time
@@ -40,3 +40,6 @@ class Deadlines:
             for act, deadline in self._due.copy().items():
                 if deadline <= now and self._due.pop(act, None) is not None:
                     act()
+
+
+deadlines = Deadlines()

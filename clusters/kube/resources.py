@@ -78,6 +78,7 @@ REVISIONS = Resource(
     order=("owner_uid", "number"),
     api_versions=("apps/v1",),
     other_versions=_LEGACY_APPS,
+    changes_rarely=True,
 )
 EVENTS = Resource(
     "events",

@@ -11,7 +11,7 @@ import urllib3
 
 from clusters.kube.connection import Connection
 from clusters.kube.credentials import Credentials, tls_context
-from clusters.kube.deadlines import Deadlines
+from clusters.kube.deadlines import deadlines
 from clusters.kube.diagnosis import network_failure, timed_out
 from clusters.kube.proxies import environment_proxy, login_headers, with_remote_dns
 
@@ -20,7 +20,6 @@ CONNECT_SECONDS = 5
 _CONNECTIONS = 32
 # The package imports itself in a circle, so a second thread could be given it half made.
 _importing = threading.Lock()
-_deadlines = Deadlines()
 
 
 class Transport:
@@ -69,7 +68,7 @@ class Transport:
         try:
             with (
                 # A socket's own time-out starts again with every byte, so it never ends an answer that drips.
-                _deadlines.after(seconds, expire),
+                deadlines.after(seconds, expire),
                 self._client.request(method, url, sent, body, _request_timeout=timeouts).response as answer,
             ):
                 yield answer

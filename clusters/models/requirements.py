@@ -1,4 +1,5 @@
 import re
+from collections.abc import Iterable
 from typing import Self
 
 from django.core.exceptions import ValidationError
@@ -21,11 +22,15 @@ def validate_subjects(subjects: object) -> None:
             raise ValidationError(f"“{subject}” is not a DaemonSet's namespace/name.")
 
 
+def applying_to(cluster: Cluster, requirements: Iterable["Requirement"]) -> list["Requirement"]:
+    chosen = {row: row.all_clusters or row.selects(cluster) for row in requirements}
+    listed = set() if all(chosen.values()) else set(cluster.requirements.values_list("pk", flat=True))
+    return [row for row, is_chosen in chosen.items() if is_chosen or row.pk in listed]
+
+
 class RequirementQuerySet(VisibleQuerySet["Requirement"]):
     def applying_to(self, cluster: Cluster) -> list["Requirement"]:
-        chosen = {row: row.all_clusters or row.selects(cluster) for row in self.all()}
-        listed = set() if all(chosen.values()) else set(cluster.requirements.values_list("pk", flat=True))
-        return [row for row, is_chosen in chosen.items() if is_chosen or row.pk in listed]
+        return applying_to(cluster, self.all())
 
     def within(self, cluster_ids: list[int]) -> Self:
         """Those that apply to any of the clusters. A page then names only the clusters that may be seen."""

@@ -5,7 +5,6 @@ from datetime import datetime
 from hashlib import blake2b
 
 import msgspec
-from django.db.models import Q
 
 from clusters.analysis.fleet.cohorts import Cohort, remember_cohorts
 from clusters.analysis.fleet.identity import Signature, agent_key
@@ -13,9 +12,12 @@ from clusters.analysis.fleet.summary import InstallSummary, VersionSummary
 from clusters.models import AgentInstall, AgentReview, AgentVersion, BadPair, Cluster, VersionMix
 from clusters.models.agents import unpack_cohorts
 from clusters.models.incidents import incident_key
+from clusters.models.prepared import Prepared
 
 # A rollout is drawn in this many steps for each cluster, so that an autoscaler's churn leaves no rows.
 _STEPS = 4
+_installs = Prepared(lambda pk: AgentInstall.objects.filter(cluster=pk))
+_running_versions = Prepared(lambda pk: AgentVersion.objects.filter(install=pk, ended_at=None))
 
 
 def checksum_of(value: object) -> str:
@@ -30,9 +32,9 @@ def record_agents(
     at: datetime,
 ) -> None:
     """Also marks the agents whose bad pairs need another look."""
-    known = {row.subject: row for row in cluster.installs.all()}
+    known = {row.subject: row for row in _installs(cluster.pk)}
     identities = _Identities()
-    changed = set()
+    changed, failing = set(), set()
     for summary in summaries:
         install = known.pop(summary.subject, None) or AgentInstall(cluster=cluster, subject=summary.subject)
         daemonset_id = daemonset_ids[summary.subject]
@@ -50,12 +52,16 @@ def record_agents(
             has_moved = summary.is_seen and _record_versions(install, summary.versions, at)
             if has_moved or before != (install.agent, install.wanted, install.is_seen):
                 changed.add(install.agent)
+            if summary.is_seen and any(each.failing for run in summary.versions for each in run.cohorts):
+                failing.add(install.agent)
     for install in known.values():
         if install.removed_at is None and (install.is_seen or not lacks_daemonsets):
             _record_absence(install, lacks_daemonsets, at)
             changed.add(install.agent)
-    if changed:
-        request_review(changed)
+    # A failure here settles it, with no look at the other clusters.
+    AgentReview.objects.bulk_create(AgentReview(agent=agent) for agent in changed & failing)
+    if changed - failing:
+        request_review(changed - failing)
 
 
 def request_review(agents: set[str]) -> None:
@@ -113,10 +119,9 @@ def _record_absence(install: AgentInstall, lacks_daemonsets: bool, at: datetime)
 def _record_versions(install: AgentInstall, versions: Sequence[VersionSummary], at: datetime) -> bool:
     """True if any cohort changed. One more restart of a failing pod changes none."""
     has_moved = False
-    rows = {
-        row.version: row
-        for row in install.versions.filter(Q(ended_at=None) | Q(version__in=_names(versions)))
-    }
+    rows = {row.version: row for row in _running_versions(install.pk)}
+    if returning := _names(versions) - rows.keys():
+        rows |= {row.version: row for row in install.versions.filter(version__in=returning)}
     before = {version: row.nodes for version, row in rows.items() if row.nodes}
     gone = [VersionSummary(name, rows[name].digest, (), 0, 0, 0) for name in rows.keys() - _names(versions)]
     for summary in (*versions, *gone):

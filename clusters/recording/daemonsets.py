@@ -10,17 +10,24 @@ import msgspec
 
 from clusters.analysis.endings import why_left_out
 from clusters.analysis.health import coverage_of
+from clusters.analysis.reassessing import Judgement
 from clusters.analysis.verdicts import Assessment, DaemonSetVerdict
 from clusters.analysis.vocabulary import EventKind, Health, State
 from clusters.analysis.wording import listing
 from clusters.kube.observation import Observation
 from clusters.models import Cluster, DaemonSet, DaemonSetSnapshot, Rollout, TimelineEvent
+from clusters.models.prepared import Prepared, save_changes
+from clusters.recording.kept import Kept
 from clusters.recording.rollouts import end_rollout, follow_rollout
 
 Values = dict[str, Any]
 
 # In `pool_counts`, before a revision's hash: the nodes that it still serves during a surge.
 SERVED_BY = "served_by:"
+_daemonset = Prepared(lambda pk: DaemonSet.objects.filter(pk=pk))
+_running_rollouts = Prepared(
+    lambda pk: Rollout.objects.filter(daemonset__cluster=pk, outcome=Rollout.Outcome.RUNNING)
+)
 
 
 def record_daemonsets(
@@ -29,15 +36,11 @@ def record_daemonsets(
     """Gives the rows in the assessment's order. The DaemonSets of a `first` observation are not new."""
     at = observation.observed_at
     known = {row.uid: row for row in cluster.daemonsets.current()}
-    running = Rollout.objects.filter(daemonset__cluster=cluster, outcome=Rollout.Outcome.RUNNING)
-    rollouts = {rollout.daemonset_id: rollout for rollout in running}
+    rollouts = {rollout.daemonset_id: rollout for rollout in _running_rollouts(cluster.pk)}
     rows = []
     for verdict in assessment.daemonsets:
         row = known.pop(verdict.daemonset.uid, None) or _add(cluster, verdict, at, announce=not first)
-        follow_rollout(row, rollouts.get(row.pk), verdict, observation)
-        _note_revision(row, verdict, at)
-        details = _details(verdict, assessment.pools) | _note_health(row, verdict, at)
-        _update(row, _facts(verdict), details, at)
+        _record(row, rollouts.get(row.pk), verdict, assessment.pools, observation)
         rows.append(row)
     for row in known.values():
         is_replaced = any(each.subject == row.subject for each in rows)
@@ -48,6 +51,41 @@ def record_daemonsets(
             _note(row, at, EventKind.DAEMONSET_REMOVED, "Was deleted.")
             end_rollout(rollouts.get(row.pk), Rollout.Outcome.REMOVED, at)
     return rows
+
+
+def record_changed_daemonsets(
+    cluster: Cluster, judgement: Judgement, first: bool, before: Kept | None
+) -> list[int]:
+    """Gives the row IDs in the assessment's order. Given `before`, only the rows that differ are read."""
+    assessment, observation = judgement.assessment, judgement.observation
+    if before is None or _surroundings(before.judgement) != _surroundings(judgement):
+        return [row.pk for row in record_daemonsets(cluster, assessment, observation, first)]
+    ids = list(before.rows.states)
+    rollouts = {rollout.daemonset_id: rollout for rollout in _running_rollouts(cluster.pk)}
+    for pk, old, new in zip(ids, before.judgement.assessment.daemonsets, assessment.daemonsets, strict=True):
+        if new != old:
+            _record(_daemonset(pk)[0], rollouts.get(pk), new, assessment.pools, observation)
+    return ids
+
+
+def _surroundings(judgement: Judgement) -> tuple[object, ...]:
+    """All that the rows depend on, but for each one's verdict."""
+    observation = judgement.observation
+    left_out = observation.missing, observation.skipped_daemonsets, observation.only_namespaces
+    return [each.uid for each in observation.daemonsets], judgement.assessment.pools, left_out
+
+
+def _record(
+    row: DaemonSet,
+    rollout: Rollout | None,
+    verdict: DaemonSetVerdict,
+    pools: Mapping[str, str],
+    observation: Observation,
+) -> None:
+    at = observation.observed_at
+    follow_rollout(row, rollout, verdict, observation)
+    _note_revision(row, verdict, at)
+    _update(row, _facts(verdict), _details(verdict, pools) | _note_health(row, verdict, at), at)
 
 
 def _mark_unseen(row: DaemonSet, reason: str, last_seen: datetime, at: datetime) -> None:
@@ -79,12 +117,8 @@ def _add(cluster: Cluster, verdict: DaemonSetVerdict, at: datetime, announce: bo
 
 
 def _update(row: DaemonSet, facts: Values, details: Values, at: datetime) -> None:
-    changed = {name: value for name, value in (facts | details).items() if getattr(row, name) != value}
-    if "judged_health" in changed:
-        changed["health_since"] = at
-    for name, value in changed.items():
-        setattr(row, name, value)
-    row.save(update_fields=changed)
+    has_new_health = facts.get("judged_health", row.judged_health) != row.judged_health
+    changed = save_changes(row, **facts, **details, **({"health_since": at} if has_new_health else {}))
     # The wording of a crash loop changes at every poll, while nothing else does.
     if changed.keys() & (facts.keys() - {"summary"}):
         fields = [

@@ -6,7 +6,10 @@ import msgspec
 
 from clusters.analysis.policy import DeclaredPool
 from clusters.models import AgentPool, Cluster, PoolLink
+from clusters.models.prepared import Prepared
 from clusters.pools.marks import LabelsAndTaints
+
+_links = Prepared(lambda pk: PoolLink.objects.filter(cluster=pk).order_by().values_list("pk"))
 
 
 def listed_pools(cluster: Cluster) -> list[AgentPool]:
@@ -17,7 +20,7 @@ def listed_pools(cluster: Cluster) -> list[AgentPool]:
 def declared_pools(cluster: Cluster) -> tuple[DeclaredPool, ...]:
     """The analysis knows a pool by name alone, so a name that two sources use is left out."""
     # Most clusters have no link, and this is asked at every poll.
-    rows = listed_pools(cluster) if PoolLink.objects.filter(cluster=cluster.pk).exists() else []
+    rows = listed_pools(cluster) if _links(cluster.pk) else []
     uses = Counter(row.name for row in rows)
     return tuple(declared_pool(row) for row in rows if uses[row.name] == 1)
 

@@ -1,15 +1,19 @@
 """Works out what is to be recorded, before any lock is taken."""
 
 import threading
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
+from clusters.analysis.fleet.resummarising import resummarise
+from clusters.analysis.fleet.summary import InstallSummary
 from clusters.analysis.policy import Policy
 from clusters.analysis.reassessing import Judgement, reassess
 from clusters.kube.observation import Observation
 from clusters.models import Cluster
 from clusters.recording import kept, store
 from clusters.recording.policy import policy_for
+from clusters.right_of_way import give_way
 
 # Some records follow the time, or other clusters, so every step runs this often even if nothing changes.
 REFRESH_AFTER = timedelta(minutes=10)
@@ -24,8 +28,12 @@ class Draft(NamedTuple):
     policy: Policy
     judgement: Judgement
     packing: kept.Packing
-    # Whether the rows already say all that the judgement does.
-    is_recorded: bool
+    # None if the rows already say all that the judgement does.
+    summaries: Sequence[InstallSummary] | None
+
+    @property
+    def is_recorded(self) -> bool:
+        return self.summaries is None
 
     def holds_for(self, current: Cluster) -> bool:
         """False if another worker or a person has changed what it was made from. Ask it under the lock."""
@@ -35,15 +43,19 @@ class Draft(NamedTuple):
         return self.is_recorded or policy_for(current) == self.policy
 
 
-def make_draft(cluster: Cluster, observation: Observation, stored: store.Stored) -> Draft:
+def make_draft(
+    cluster: Cluster, observation: Observation, stored: store.Stored, must_write: bool = False
+) -> Draft:
+    give_way()
     policy = policy_for(cluster)
-    own = kept.get(cluster.pk)
+    own, summaries = kept.get(cluster.pk), None
     with _judging:
         earlier = own.judgement if own else None
         judgement = reassess(observation, policy, stored.memory, stored.observation, earlier)
         packing = store.pack(observation, stored)
-    is_recorded = stored.kept is not None and _is_recorded(judgement, policy, stored.kept)
-    return Draft(_settings_of(cluster), stored, policy, judgement, packing, is_recorded)
+        if must_write or stored.kept is None or not _is_recorded(judgement, policy, stored.kept):
+            summaries = resummarise(judgement, earlier, own.rows.summaries if own else ())
+    return Draft(_settings_of(cluster), stored, policy, judgement, packing, summaries)
 
 
 def _settings_of(cluster: Cluster) -> tuple[object, ...]:

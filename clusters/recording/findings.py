@@ -14,6 +14,11 @@ from clusters.analysis.node_findings import cluster_unreachable
 from clusters.analysis.persistence import Absence, follow_nodes
 from clusters.analysis.vocabulary import Code, Severity, SubjectKind, same_problem
 from clusters.models import Cluster, Finding, Silence
+from clusters.models.prepared import Prepared, assign, save_changes, update_rows
+
+_judged_findings = Prepared(
+    lambda pk: Finding.objects.open().filter(cluster=pk).exclude(code=Code.CLUSTER_UNREACHABLE)
+)
 
 
 def record_findings(
@@ -27,7 +32,7 @@ def record_findings(
 
     With no `endings` to judge them, the open findings that are not among `found` have recovered.
     """
-    rows = {_key(row): row for row in cluster.findings.open().exclude(code=Code.CLUSTER_UNREACHABLE)}
+    rows = {_key(row): row for row in _judged_findings(cluster.pk)}
     unseen = {key for key, row in rows.items() if endings and endings.unseen(_as_judged(row))}
     told_of = {name for key in unseen for name in rows[key].requirements}
     requirement_ids = (
@@ -40,24 +45,26 @@ def record_findings(
             continue
         links = _links(finding, daemonset_ids, requirement_ids)
         if row := absent.pop(key, None):
-            row.save(update_fields=_reword(row, finding, at, **links))
+            save_changes(row, **_wording(row, finding, at), **links)
         else:
             rows[key] = _new(cluster, finding, at, **links)
             opened.append(rows[key])
     Finding.objects.bulk_create(opened)
-    ended = []
     for row in absent.values():
         ending = endings.of(_as_judged(row)) if endings else Ending(Outcome.RECOVERED)
         if ending.outcome is Outcome.UNCONFIRMED:
             last_seen = row.unconfirmed_since or max(cluster.observed_at or at, row.opened_at)
-            row.save(update_fields=_set(row, unconfirmed_since=last_seen, note=ending.note))
+            save_changes(row, unconfirmed_since=last_seen, note=ending.note)
             continue
-        row.resolved_at, row.unconfirmed_since = max(at, row.opened_at), None
-        row.outcome, row.note = ending.outcome.value, ending.note
-        row.successor = rows.get(_key(ending.successor)) if ending.successor else None
-        ended.append(row)
-    fields = ["resolved_at", "unconfirmed_since", "outcome", "note", "successor"]
-    Finding.objects.bulk_update(ended, fields, batch_size=200)
+        successor = rows.get(_key(ending.successor)) if ending.successor else None
+        save_changes(
+            row,
+            resolved_at=max(at, row.opened_at),
+            unconfirmed_since=None,
+            outcome=ending.outcome.value,
+            note=ending.note,
+            successor_id=successor.pk if successor else None,
+        )
 
 
 def _key(finding: verdicts.Finding | Finding) -> tuple[str, str, str]:
@@ -83,12 +90,11 @@ def _links(
 def _new(cluster: Cluster, finding: verdicts.Finding, at: datetime, **links: int | None) -> Finding:
     kind = finding.subject_kind.value
     row = Finding(cluster=cluster, subject_kind=kind, subject=finding.subject, opened_at=at)
-    _reword(row, finding, at, **links)
+    assign(row, **_wording(row, finding, at), **links)
     return row
 
 
-def _reword(row: Finding, finding: verdicts.Finding, at: datetime, **links: int | None) -> list[str]:
-    """Gives the names of the fields that changed."""
+def _wording(row: Finding, finding: verdicts.Finding, at: datetime) -> dict[str, object]:
     stays = follow_nodes(
         dict(zip(row.nodes, row.node_times, strict=True)),
         {name: Absence(*absence) for name, absence in row.absences.items()},
@@ -96,44 +102,35 @@ def _reword(row: Finding, finding: verdicts.Finding, at: datetime, **links: int 
         int(at.timestamp()),
     )
     longest = datetime.fromtimestamp(min(stays.times), UTC) if stays.times else row.opened_at
-    return _set(
-        row,
-        code=finding.code.value,
-        severity=finding.severity.value,
-        message=finding.message,
-        fix=finding.fix,
-        nodes=list(finding.nodes),
-        node_count=len(finding.nodes),
-        node_times=stays.times,
-        absences={name: list(absence) for name, absence in stays.absences.items()},
-        requirements=list(finding.requirements),
-        persisting_since=max(longest, row.opened_at),
-        unconfirmed_since=None,
-        note="",
-        **links,
-    )
-
-
-def _set(row: Finding, **values: object) -> list[str]:
-    changed = [name for name, value in values.items() if getattr(row, name) != value]
-    for name in changed:
-        setattr(row, name, values[name])
-    return changed
+    return {
+        "code": finding.code.value,
+        "severity": finding.severity.value,
+        "message": finding.message,
+        "fix": finding.fix,
+        "nodes": list(finding.nodes),
+        "node_count": len(finding.nodes),
+        "node_times": stays.times,
+        "absences": {name: list(absence) for name, absence in stays.absences.items()},
+        "requirements": list(finding.requirements),
+        "persisting_since": max(longest, row.opened_at),
+        "unconfirmed_since": None,
+        "note": "",
+    }
 
 
 def mark_unreachable(cluster: Cluster, since: datetime) -> None:
     """The caller holds the lock on the cluster's row."""
     finding = cluster_unreachable(cluster.name, cluster.unknown_reason, cluster.is_pushed)
     if row := cluster.findings.open().filter(code=finding.code).first():
-        row.save(update_fields=_reword(row, finding, since))
+        save_changes(row, **_wording(row, finding, since))
     else:
         _new(cluster, finding, since).save()
 
 
 def mark_reachable(cluster: Cluster) -> None:
-    Finding.objects.filter(cluster=cluster.pk, code=Code.CLUSTER_UNREACHABLE, resolved_at=None).update(
-        resolved_at=timezone.now(), outcome=Outcome.RECOVERED, note="New data has arrived from the cluster."
-    )
+    still_open = {"cluster": cluster.pk, "code": Code.CLUSTER_UNREACHABLE, "resolved_at": None}
+    note = "New data has arrived from the cluster."
+    update_rows(Finding, still_open, resolved_at=timezone.now(), outcome=Outcome.RECOVERED, note=note)
 
 
 def open_unreachable_findings() -> None:

@@ -5,12 +5,13 @@ None of it is trusted: `store.load` checks it against the stored version, so any
 
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from django.conf import settings
 
+from clusters.analysis.fleet.summary import InstallSummary
 from clusters.analysis.reassessing import Judgement
 from clusters.analysis.verdicts import NodeVerdict
 
@@ -30,6 +31,8 @@ class Rows(NamedTuple):
     node_ids: dict[str, int]
     # By the DaemonSet's row ID, then node name.
     states: Mapping[int, Mapping[str, NodeVerdict]]
+    # Of each DaemonSet, in the same order.
+    summaries: Sequence[InstallSummary]
     # When every step of the recorder last ran.
     written_at: datetime
 

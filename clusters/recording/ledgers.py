@@ -15,10 +15,12 @@ from clusters.analysis.verdicts import DaemonSetVerdict
 from clusters.kube.observation import Observation
 from clusters.models import Cluster, Ledger, LedgerOutage, LedgerPage, Requirement
 from clusters.models.ledgers import pack, unpack_entries
+from clusters.models.prepared import Prepared
 
 _PAGE_SECONDS = 24 * 3600
 # Each change packs its page again, so a page must stay quick to pack.
 _PAGE_ENTRIES = 500
+_open_ledgers = Prepared(lambda pk: Ledger.objects.filter(cluster=pk, is_open=True))
 
 
 def record_standings(
@@ -28,7 +30,7 @@ def record_standings(
     verdicts: Sequence[DaemonSetVerdict],
     at: datetime,
 ) -> None:
-    ledgers = list(cluster.ledgers.filter(is_open=True))
+    ledgers = _open_ledgers(cluster.pk)
     for agent in required:
         ledger = next((each for each in ledgers if _is_of(each, agent)), None)
         if ledger:

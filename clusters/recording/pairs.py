@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import msgspec
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Exists, Max, OuterRef
 from django.utils import timezone
 
 from clusters.analysis.fleet.cohorts import Sighting
@@ -15,14 +15,21 @@ from clusters.analysis.policy import KnownPair
 from clusters.analysis.vocabulary import Code
 from clusters.fleet.sightings import AgentRuns, known_pair, load_members, load_runs
 from clusters.models import AgentInstall, AgentReview, BadPair, Cluster, Finding
+from clusters.models.prepared import Prepared, assign
 
 # For an agent in more clusters than this, a review is too much work for a poll or a push to wait on.
 _FEW_CLUSTERS = 50
+_active_pairs = Prepared(lambda _: BadPair.objects.filter(status=BadPair.Status.ACTIVE).order_by("pk"))
+_marked_agents = Prepared(
+    lambda pk: AgentInstall.objects.filter(
+        Exists(AgentReview.objects.filter(agent=OuterRef("agent"))), cluster=pk
+    ).values_list("agent", flat=True)
+)
 
 
 def pairs_for(cluster: Cluster, with_absent_agents: bool = False) -> tuple[KnownPair, ...]:
     """Those of the cluster's agents. A preview may also install an agent that the cluster lacks."""
-    rows = list(BadPair.objects.filter(status=BadPair.Status.ACTIVE).order_by("pk"))
+    rows = _active_pairs()
     if not rows:
         return ()
     installs = AgentInstall.objects.current().filter(agent__in={row.agent for row in rows})
@@ -41,8 +48,7 @@ def pairs_for(cluster: Cluster, with_absent_agents: bool = False) -> tuple[Known
 
 def quick_to_review(cluster: Cluster) -> list[str]:
     """Those of the cluster's agents that are marked, and can be reviewed without a worker."""
-    marked = AgentReview.objects.filter(agent__in=cluster.installs.values("agent"))
-    return list(filter(is_quick_to_review, marked.values_list("agent", flat=True).distinct()))
+    return list(filter(is_quick_to_review, sorted(set(_marked_agents(cluster.pk)))))
 
 
 def is_quick_to_review(agent: str) -> bool:
@@ -124,10 +130,7 @@ def _pack(pair: Pair) -> bytes:
 
 
 def _update(row: BadPair, **values: object) -> None:
-    changed = [name for name, value in values.items() if getattr(row, name) != value]
-    for name in changed:
-        setattr(row, name, values[name])
-    row.save(update_fields=changed)
+    row.save(update_fields=assign(row, **values))
 
 
 def _outdated_clusters(runs: AgentRuns, active: list[BadPair]) -> set[int]:

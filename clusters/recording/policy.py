@@ -4,8 +4,12 @@ from django.utils import timezone
 
 from clusters.analysis.policy import Policy, RequiredAgent, Waiver
 from clusters.models import Cluster, Requirement
+from clusters.models.prepared import Prepared
+from clusters.models.requirements import applying_to
 from clusters.recording.declared import declared_pools
 from clusters.recording.pairs import pairs_for
+
+_requirements = Prepared(lambda _: Requirement.objects.all())
 
 
 def policy_for(cluster: Cluster) -> Policy:
@@ -20,7 +24,7 @@ def policy_for(cluster: Cluster) -> Policy:
 
 
 def _required_agents(cluster: Cluster) -> tuple[RequiredAgent, ...]:
-    requirements = Requirement.objects.applying_to(cluster)
+    requirements = applying_to(cluster, _requirements())
     waivers = list(cluster.waivers.filter(expires_at__gt=timezone.now())) if requirements else []
     return tuple(
         RequiredAgent(

@@ -9,11 +9,13 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
+from clusters import right_of_way
 from clusters.analysis.endings import Endings
 from clusters.kube.observation import Cursor, Observation
 from clusters.models import Cluster, ObservedSpan
+from clusters.models.prepared import Prepared, save_changes, update_rows
 from clusters.recording import kept, store
-from clusters.recording.daemonsets import record_daemonsets
+from clusters.recording.daemonsets import record_changed_daemonsets
 from clusters.recording.drafts import Draft, make_draft
 from clusters.recording.findings import mark_reachable, mark_unreachable, record_findings
 from clusters.recording.fleet import record_fleet
@@ -27,14 +29,16 @@ from clusters.recording.states import record_states
 # Threads gain nothing by overlapping here; and on SQLite, each would hold the write lock for as long as all
 # of them took.
 _one_at_a_time = threading.RLock()
+_locked_cluster = Prepared(lambda pk: Cluster.objects.select_for_update().filter(pk=pk).order_by())
 
 
 @contextmanager
 def _locked(cluster: Cluster) -> Iterator[Cluster | None]:
     """The cluster as it is now, or None if it was deleted or pointed at another server meanwhile."""
     with _one_at_a_time, transaction.atomic():
-        current = Cluster.objects.locked(cluster.pk)
-        yield current if current and store.identity(current) == store.identity(cluster) else None
+        current = _locked_cluster.first(cluster.pk)
+        with right_of_way.taken():
+            yield current if current and store.identity(current) == store.identity(cluster) else None
     if current:
         for field in Cluster._meta.concrete_fields:
             setattr(cluster, field.attname, getattr(current, field.attname))
@@ -67,7 +71,7 @@ def record(
         mark_reachable(current)
         now = timezone.now()
         counts = {"node_count": len(observation.nodes), "down_count": len(assessment.down_nodes)}
-        _set(
+        save_changes(
             current,
             observed_at=observation.observed_at,
             recorded_at=now,
@@ -81,8 +85,8 @@ def record(
         )
     if current.goes_stale:
         kept.put(current.pk, written)
-    if current.summary_checksum != summarised:
-        review_pairs(quick_to_review(current))
+    if current.summary_checksum != summarised and (agents := quick_to_review(current)):
+        review_pairs(agents)
     return True
 
 
@@ -91,7 +95,9 @@ def record_failure(cluster: Cluster, started_at: datetime, kind: str, message: s
     with _locked(cluster) as current:
         if current and not _has_newer_than(current, started_at):
             now = timezone.now()
-            _set(current, attempted_at=now, failures=current.failures + 1, error_kind=kind, error=message)
+            save_changes(
+                current, attempted_at=now, failures=current.failures + 1, error_kind=kind, error=message
+            )
             mark_unreachable(current, now)
 
 
@@ -108,11 +114,7 @@ def rejudge(cluster: Cluster) -> None:
 
 def _draft_again(cluster: Cluster) -> Draft | None:
     stored = store.load(cluster)
-    return (
-        make_draft(cluster, stored.observation, stored)._replace(is_recorded=False)
-        if stored.observation
-        else None
-    )
+    return make_draft(cluster, stored.observation, stored, must_write=True) if stored.observation else None
 
 
 def review_pairs(agents: Collection[str] | None = None) -> None:
@@ -149,31 +151,25 @@ def _write_verdicts(cluster: Cluster, draft: Draft, judged_at: datetime) -> kept
     node_ids = {}
     if "nodes" not in observation.missing:
         node_ids = record_nodes(cluster, observation.nodes, assessment.pools, at, first, before)
-    rows = record_daemonsets(cluster, assessment, observation, first)
-    states = {row.pk: verdict.nodes for row, verdict in zip(rows, assessment.daemonsets, strict=True)}
+    ids = record_changed_daemonsets(cluster, draft.judgement, first, before)
+    verdicts = dict(zip(ids, assessment.daemonsets, strict=True))
+    states = {pk: verdict.nodes for pk, verdict in verdicts.items()}
     record_states(cluster, states, node_ids, at, before.rows if before else None)
-    daemonset_ids = {row.subject: row.pk for row in rows}
+    daemonset_ids = {verdict.daemonset.subject: pk for pk, verdict in verdicts.items()}
     if policy.required:
         follow_renames(cluster)
     found = (*assessment.findings, *record_standings(cluster, policy, observation, assessment))
     record_findings(cluster, found, daemonset_ids, judged_at, Endings(observation, assessment, policy))
-    record_fleet(cluster, observation, assessment, policy, daemonset_ids, judged_at)
-    return kept.Rows(node_ids, states, at)
+    summaries = draft.summaries or ()
+    record_fleet(cluster, draft.judgement, summaries, daemonset_ids, judged_at)
+    return kept.Rows(node_ids, states, summaries, at)
 
 
 def _extend_span(cluster: Cluster, at: datetime) -> None:
     last = cluster.observed_at
     if last and cluster.is_watched_until(at):
-        ObservedSpan.objects.filter(cluster=cluster.pk, ended_at=last).update(ended_at=at)
+        update_rows(ObservedSpan, {"cluster": cluster.pk, "ended_at": last}, ended_at=at)
     else:
         cluster.spans.create(started_at=at, ended_at=at)
         if last is not None:
             record_outage(cluster, last, at)
-
-
-def _set(cluster: Cluster, **values: object) -> None:
-    """With no `save`, on which the audit log would read the whole row again."""
-    changed = {name: value for name, value in values.items() if getattr(cluster, name) != value}
-    for name, value in changed.items():
-        setattr(cluster, name, value)
-    Cluster.objects.filter(pk=cluster.pk).update(**changed)

@@ -16,15 +16,16 @@ from clusters.analysis.vocabulary import Code, SubjectKind
 from clusters.kube.observation import Observation
 from clusters.models import Cluster, Finding, Node, Requirement, RequirementStanding
 from clusters.models.findings import FindingQuerySet
+from clusters.models.prepared import Prepared
+
+_standings = Prepared(lambda pk: RequirementStanding.objects.filter(cluster=pk))
 
 
 def record_standings(
     cluster: Cluster, policy: Policy, observation: Observation, assessment: verdicts.Assessment
 ) -> list[verdicts.Finding]:
     """Gives the `requirement-matches-nothing` findings that this cluster is to hold."""
-    known: dict[int | None, RequirementStanding] = {
-        row.requirement_id: row for row in cluster.standings.all()
-    }
+    known: dict[int | None, RequirementStanding] = {row.requirement_id: row for row in _standings(cluster.pk)}
     rows = [(agent, known.pop(agent.requirement_id, None)) for agent in policy.required]
     if known:
         cluster.standings.filter(requirement__in=known).delete()

@@ -12,6 +12,7 @@ from clusters.analysis.verdicts import NodeVerdict
 from clusters.analysis.vocabulary import State
 from clusters.models import Cluster, DaemonSet, Node, NodeState, PastNodeState
 from clusters.models.compact import coded, micros
+from clusters.models.prepared import Prepared, update_rows
 from clusters.recording.bulk import BATCH_SIZE, batches, stamp, write_rows
 from clusters.recording.excluded import is_unselected
 from clusters.recording.kept import Rows
@@ -22,6 +23,9 @@ _KEY = ("daemonset_id", "node_id")
 _VALUES = ("state", "desired", "covered", "reason", "detail", "pod", "revision", "taints", "restarts")
 _REMEMBERED = (*_KEY, "state", "reason", "detail")
 _UNSELECTED = (State.EXCLUDED.value, "NotSelected", "The DaemonSet did not select this node.")
+_judged_daemonsets = Prepared(
+    lambda pk: DaemonSet.objects.filter(cluster=pk, judged_since__isnull=False).values_list("pk", flat=True)
+)
 
 
 def record_states(
@@ -131,6 +135,8 @@ def _remember(ids: list[int], at: datetime) -> None:
 
 def _remember_exclusions(pairs: list[tuple[int, int]], at: datetime) -> None:
     """A pair that gets its first row was `excluded` until now, unless its node or DaemonSet is new."""
+    if not pairs:
+        return
     older = DaemonSet.objects.filter(pk__in={pk for pk, _ in pairs}, judged_since__lt=at)
     judged_since = dict(older.values_list("pk", "judged_since"))
     for batch in batches([pair for pair in pairs if pair[0] in judged_since]):
@@ -146,9 +152,9 @@ def _remember_exclusions(pairs: list[tuple[int, int]], at: datetime) -> None:
 
 def _note_judged(cluster: Cluster, judged: list[int], at: datetime) -> None:
     """Keeps `judged_since` set for exactly the DaemonSets that have a verdict on each node."""
-    noted = set(cluster.daemonsets.filter(judged_since__isnull=False).values_list("pk", flat=True))
-    DaemonSet.objects.filter(pk__in=noted - set(judged)).update(judged_since=None)
-    DaemonSet.objects.filter(pk__in=set(judged) - noted).update(judged_since=at)
+    noted = set(_judged_daemonsets(cluster.pk))
+    for pk in noted.symmetric_difference(judged):
+        update_rows(DaemonSet, {"pk": pk}, judged_since=None if pk in noted else at)
 
 
 def _write_past(spells: Iterable[tuple[Any, ...]], until: datetime) -> None:

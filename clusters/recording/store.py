@@ -14,6 +14,7 @@ from clusters.analysis.verdicts import RecentHistory
 from clusters.kube.differences import Difference, difference, patched, same_objects
 from clusters.kube.observation import Cursor, Observation, Value
 from clusters.models import Cluster, StoredObservation
+from clusters.models.prepared import Prepared, update_rows
 from clusters.recording import kept
 from clusters.recording.kept import Kept, Packing
 
@@ -24,6 +25,9 @@ FORMAT = 4
 # added to the end, until those reach a quarter of their size or this number.
 _LEAST_BYTES_FOR_CHANGES = 100_000
 _MOST_CHANGES = 60
+_packed_state = Prepared(
+    lambda pk: StoredObservation.objects.filter(pk=pk).values_list("state_packed", flat=True)
+)
 
 
 class Stored(NamedTuple):
@@ -88,8 +92,7 @@ def is_current(cluster: Cluster, stored: Stored) -> bool:
 
 
 def _state_of(cluster: Cluster) -> bytes:
-    rows = StoredObservation.objects.filter(pk=cluster.pk).values_list("state_packed", flat=True)
-    return b"".join(rows)
+    return b"".join(_packed_state(cluster.pk))
 
 
 def _decode_state(packed: bytes) -> _State:
@@ -136,7 +139,7 @@ def save(
     times = Observation(observation.observed_at, observation.cluster_time)
     state = _State(times, cursor, memory, identity(cluster), format, version)
     values = {"state_packed": msgspec.msgpack.encode(state), "judged_at": timezone.now(), **columns}
-    if not StoredObservation.objects.filter(pk=cluster.pk).update(**values):
+    if not update_rows(StoredObservation, {"pk": cluster.pk}, **values):
         StoredObservation.objects.create(cluster=cluster, **values)
     return version
 

@@ -5,12 +5,10 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from msgspec.structs import replace
 
-from clusters.analysis.assessment import assess
 from clusters.fleet.directory import Directory
 from clusters.fleet.overview import overviews_named
 from clusters.models import BadPair, Cluster, Finding
-from clusters.recording.fleet import record_fleet
-from clusters.recording.policy import policy_for
+from clusters.recording import store
 from clusters.recording.recorder import record, record_failure
 from clusters.recording.rejudging import rejudge_requested
 from dashboard.displays.rollout import picture_of
@@ -27,6 +25,7 @@ from tests.agents.fleets import (
     run,
 )
 from tests.api.fixtures import Caller
+from tests.recording.oracle import as_worker
 
 pytestmark = pytest.mark.usefixtures("db", "stopwatch")
 DIGEST = "sha256:" + "ab" * 32
@@ -204,14 +203,12 @@ def test_a_limited_user_learns_nothing_of_other_clusters():
         assert not any(word in text for word in ("prod-", "theirs", "secret-agent", "8 clusters")), page
 
 
-def test_a_poll_in_which_nothing_changed_adds_no_query(stopwatch):
+def test_a_poll_in_which_nothing_changed_leaves_the_summaries_alone_on_any_worker(stopwatch):
     cluster = report("a", [CRASHING, *hosts(3)])
-    seen, policy = observation([CRASHING, *hosts(3)]), policy_for(cluster)
-    ids = {row.subject: row.pk for row in cluster.daemonsets.all()}
-    record_fleet(cluster, seen, assess(seen, policy), policy, ids, stopwatch.now)
-    with CaptureQueriesContext(connection) as queries:
-        record_fleet(cluster, seen, assess(seen, policy), policy, ids, stopwatch.now)
-    assert len(queries) == 0
+    with as_worker({}), CaptureQueriesContext(connection) as queries:
+        assert record(cluster, store.load_observation(cluster))
+    assert [query["sql"] for query in queries if "clusters_agentversion" in query["sql"]] == []
+    assert [query["sql"] for query in queries if query["sql"].startswith('UPDATE "clusters_agent')] == []
 
 
 def test_clusters_from_before_the_summaries_are_caught_up():

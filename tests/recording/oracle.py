@@ -8,6 +8,7 @@ from clusters.analysis.policy import Policy, RequiredAgent
 from clusters.analysis.reassessing import reassess
 from clusters.analysis.verdicts import RecentHistory
 from clusters.models import (
+    AgentVersion,
     Cluster,
     DaemonSetSnapshot,
     NodeSnapshot,
@@ -93,6 +94,7 @@ def records_of(cluster):
         "events": (cluster.events.all(), pair),
         "standings": (cluster.standings.all(), ()),
         "installs": (cluster.installs.all(), ()),
+        "versions": (AgentVersion.objects.filter(install__cluster=cluster), ("install__subject",)),
     }
     return {name: _rows(rows, names, cluster) for name, (rows, names) in tables.items()}
 
@@ -104,4 +106,6 @@ def _rows(rows, names, cluster):
         for field in rows.model._meta.concrete_fields
         if not (field.is_relation or field.primary_key or field.name in ("checksum", "absences"))
     ]
-    return sorted(repr(row).replace(cluster.name, "") for row in rows.values_list(*names, *own))
+    found = rows.values_list(*names, *own)
+    readable = ([bytes(each) if isinstance(each, memoryview) else each for each in row] for row in found)
+    return sorted(repr(row).replace(cluster.name, "") for row in readable)

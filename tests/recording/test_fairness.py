@@ -34,7 +34,10 @@ def test_slow_and_failing_clusters_always_leave_a_quarter_of_the_threads(seed):
     waiting = [(pk, chance.choice(list(Pace))) for pk in range(chance.randrange(400))]
     threads = chance.choice([8, 64, 256])
     admitted = Counter(dict(waiting)[pk] for pk in admit(waiting, Counter(), threads, 1))
-    asked = Counter(pace for _, pace in waiting)
+    # Nobody passes the first quick cluster that finds no room.
+    line_ends = [*(pk for pk, pace in waiting if pace is Pace.QUICK), len(waiting)][:65][-1]
+    asked = Counter(pace for _, pace in waiting[:line_ends])
+    assert admitted[Pace.SLOW] <= asked[Pace.SLOW]
     assert admitted[Pace.QUICK] == min(asked[Pace.QUICK], 64)
     assert admitted[Pace.FAILING] <= threads // 2
     assert (

@@ -80,16 +80,23 @@ class _Surroundings(NamedTuple):
 
 
 def summarise(
-    observation: Observation, verdicts: Sequence[DaemonSetVerdict], pools: Mapping[str, str]
+    observation: Observation,
+    verdicts: Sequence[DaemonSetVerdict],
+    pools: Mapping[str, str],
+    known: Mapping[str, InstallSummary] = {},
+    attributes: Mapping[str, tuple[str, ...]] | None = None,
 ) -> list[InstallSummary]:
+    """A caller may have worked out the nodes' `attributes`, and some summaries: `known` is by UID."""
     pods: dict[str, dict[str, Pod]] = defaultdict(dict)
     for pod in observation.pods:
-        pods[pod.owner_uid][pod.name] = pod
-    attributes = attributes_by_node(observation.nodes, pools)
+        if pod.owner_uid not in known:
+            pods[pod.owner_uid][pod.name] = pod
+    attributes = attributes or attributes_by_node(observation.nodes, pools)
     around = _Surroundings(observation.cluster_time, attributes, _sick_nodes(verdicts), pods)
     has_nodes_and_pods = {"nodes", "pods"}.isdisjoint(observation.missing)
     return [
-        InstallSummary(
+        known.get(verdict.daemonset.uid)
+        or InstallSummary(
             verdict.daemonset.subject,
             signature_of(verdict.daemonset),
             main_image(verdict.daemonset).version if verdict.daemonset.images else UNKNOWN_VERSION,
