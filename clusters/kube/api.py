@@ -79,6 +79,11 @@ class KubeApi:
         if transport:
             transport.close()
 
+    def keep_connections(self, most: int) -> None:
+        """Closes them all, if there are more."""
+        if self._transport and self._transport.width > most:
+            self.disconnect()
+
     def take_over(self, earlier: "KubeApi") -> None:
         """Takes its notes and its open connections. Those are used only with the same credentials."""
         if earlier.connection == self.connection:

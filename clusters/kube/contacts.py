@@ -19,6 +19,8 @@ IDLE_SECONDS = 55
 _FORGOTTEN_SECONDS = 300
 # Each open watch takes a thread. A small cluster can do without, as listing it again is cheap.
 WATCHED_CLUSTERS = 16
+# A later poll needs one for each watch. A first poll, or one that reads logs, leaves more, at 100 kB each.
+_MOST_CONNECTIONS = 6
 # Its connections, and as many again for the rest of the process.
 _FILES_PER_CLUSTER = 16
 _MOST_FILES = 65_536
@@ -89,6 +91,7 @@ class Contacts:
             contact.hang_up()
             contact.stop_watching()
             raise
+        api.keep_connections(_MOST_CONNECTIONS)
         contact.used_at = time.monotonic()
         with self._lock:
             self._idle[pk] = contact

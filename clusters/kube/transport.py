@@ -42,6 +42,8 @@ class Transport:
         self._failures = (urllib3.exceptions.HTTPError, OSError, UnicodeError, rest.ApiException)
         # The socket that each thread is waiting on.
         self._sockets: dict[int, Any] = {}
+        # The most requests that have been open at once. As many connections stay open.
+        self.width = 0
         manager = self._client.pool_manager
         manager.connection_pool_kw["ssl_context"] = tls_context(
             connection.authority, connection.insecure, credentials.certificate, credentials.key
@@ -71,6 +73,7 @@ class Transport:
                 deadlines.after(seconds, expire),
                 self._client.request(method, url, sent, body, _request_timeout=timeouts).response as answer,
             ):
+                self.width = max(self.width, len(self._sockets))
                 yield answer
         except self._failures as error:
             if not expired.is_set():

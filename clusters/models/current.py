@@ -80,6 +80,12 @@ class Node(NodeFacts):
                 name="current_nodes",
             ),
             models.Index(fields=["cluster", "name", "first_seen_at", "removed_at"]),
+            # For the menus of a large fleet's list of nodes.
+            models.Index(
+                fields=["pool", "kernel_version", "os_image", "kubelet_version", "cluster", "removed_at"],
+                condition=models.Q(removed_at=None),
+                name="current_node_kinds",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -151,6 +157,13 @@ class DaemonSet(DaemonSetFacts):
     class Meta:
         verbose_name = "DaemonSet"
         constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="daemonset_uid")]
+        indexes = [
+            models.Index(
+                fields=["cluster", "judged_health", "removed_at"],
+                condition=models.Q(removed_at=None),
+                name="current_healths",
+            )
+        ]
 
     def __str__(self) -> str:
         return self.subject

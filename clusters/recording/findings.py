@@ -147,6 +147,9 @@ def unrecorded_findings(clusters: QuerySet[Cluster]) -> list[tuple[Finding, bool
 
     Readers add these to the stored findings, so that a dead worker leaves nothing green.
     """
+    # Most pages ask, and building the whole question takes longer than answering this one.
+    if not clusters.going_stale().filter(liveness.stale() | ~Q(error="")).exists():
+        return []
     silences = Silence.objects.filter(
         cluster=OuterRef("pk"), code=Code.CLUSTER_UNREACHABLE, expires_at__gt=timezone.now()
     )

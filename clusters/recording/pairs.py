@@ -19,7 +19,13 @@ from clusters.models.prepared import Prepared, assign
 
 # For an agent in more clusters than this, a review is too much work for a poll or a push to wait on.
 _FEW_CLUSTERS = 50
-_active_pairs = Prepared(lambda _: BadPair.objects.filter(status=BadPair.Status.ACTIVE).order_by("pk"))
+# The witnesses grow with the fleet, and a poll needs none of them.
+_active_pairs = Prepared(
+    lambda _: BadPair.objects.filter(status=BadPair.Status.ACTIVE).defer("witnesses").order_by("pk")
+)
+_current_agents = Prepared(
+    lambda pk: AgentInstall.objects.current().filter(cluster=pk).values_list("agent", "subject")
+)
 _marked_agents = Prepared(
     lambda pk: AgentInstall.objects.filter(
         Exists(AgentReview.objects.filter(agent=OuterRef("agent"))), cluster=pk
@@ -32,11 +38,11 @@ def pairs_for(cluster: Cluster, with_absent_agents: bool = False) -> tuple[Known
     rows = _active_pairs()
     if not rows:
         return ()
-    installs = AgentInstall.objects.current().filter(agent__in={row.agent for row in rows})
     subjects, software = defaultdict(set), defaultdict(set)
-    for agent, subject in installs.filter(cluster=cluster).values_list("agent", "subject"):
+    for agent, subject in _current_agents(cluster.pk):
         subjects[agent].add(subject)
     if with_absent_agents:
+        installs = AgentInstall.objects.current().filter(agent__in={row.agent for row in rows})
         for agent, *signature in installs.values_list("agent", *Signature._fields).distinct():
             software[agent].add(Signature(*signature).software)
     return tuple(

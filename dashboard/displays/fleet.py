@@ -57,14 +57,20 @@ class ClusterLine:
 
 
 def cluster_lines(clusters: Iterable[Cluster]) -> list[ClusterLine]:
-    lines = _ranked(clusters)
+    lines = _ranked(map(ClusterLine, clusters))
     _add_agents(lines)
     return lines
 
 
 def brief_lines(clusters: ClusterQuerySet) -> list[ClusterLine]:
     """Enough to rank and count a large fleet. `complete` those that are shown."""
-    return _ranked(clusters.with_only_freshness("node_count", "down_count"))
+    lines = []
+    for cluster in clusters.only("node_count", "down_count").annotate(is_known=is_known()):
+        line = ClusterLine(cluster)
+        # The database works this out quicker than Python could read the times.
+        line.is_unknown = not cluster.is_known
+        lines.append(line)
+    return _ranked(lines)
 
 
 def complete(lines: Sequence[ClusterLine]) -> None:
@@ -74,8 +80,8 @@ def complete(lines: Sequence[ClusterLine]) -> None:
     _add_agents(lines)
 
 
-def _ranked(clusters: Iterable[Cluster]) -> list[ClusterLine]:
-    lines = {cluster.pk: ClusterLine(cluster) for cluster in clusters}
+def _ranked(unranked: Iterable[ClusterLine]) -> list[ClusterLine]:
+    lines = {line.cluster.pk: line for line in unranked}
     unknown = {pk for pk, line in lines.items() if line.is_unknown}
     daemonsets = DaemonSet.objects.current().filter(cluster__in=lines)
     for owner, judged, number in daemonsets.values_list("cluster", "judged_health").annotate(Count("pk")):

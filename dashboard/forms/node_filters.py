@@ -77,7 +77,7 @@ class NodeFilters(Filters):
 
     @cached_property
     def _in_use(self) -> dict[str, Counter[str]]:
-        nodes = Node.objects.current().filter(cluster__in=self.visible)
+        nodes = Node.objects.current().visible_to(self.user)
         scope = nodes.filter(cluster=self.one_cluster) if self.one_cluster else nodes
         return tally(scope, [name for name in self.menu_names if name in ATTRIBUTES])
 

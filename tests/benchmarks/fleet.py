@@ -23,7 +23,7 @@ NODES = 50
 SETTLING_SECONDS = 45
 # Before each answer of a slow cluster. A poll asks about ten things, one after another.
 SLOW_SECONDS = 4
-PAGES = ("/", "/findings/", "/agents/", "/clusters/1/", "/daemonsets/1/", "/nodes/?cluster=quick-0")
+PAGES = ("/", "/findings/", "/agents/", "/clusters/1/", "/daemonsets/1/", "/nodes/")
 
 
 class Trial(NamedTuple):
