@@ -58,6 +58,6 @@ def conclude(
         verdicts,
         findings,
         index.pools,
-        down_nodes=tuple(name for name, liveness in index.liveness.items() if liveness.is_down),
+        down_nodes=tuple(name for name in index.unready if index.liveness[name].is_down),
         memory=replace(index.memory, podless_since=podless_since, drifting_since=drifting_since),
     )

@@ -1,13 +1,14 @@
 """An Observation, indexed the way that the rules look things up."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from itertools import chain
 from operator import attrgetter
+from typing import Any, TypeVar
 
 from clusters.analysis.clock import Clock
-from clusters.analysis.nodes import GRACE, Liveness, liveness, ready_condition
+from clusters.analysis.nodes import GRACE, Liveness, is_ready, liveness, ready_condition
 from clusters.analysis.openshift import is_openshift, project_selector
 from clusters.analysis.policy import Policy
 from clusters.analysis.suspects import attributes_by_node
@@ -15,6 +16,8 @@ from clusters.analysis.verdicts import NodeVerdict, RecentHistory
 from clusters.kube.differences import unequal_objects
 from clusters.kube.observation import DaemonSet, Event, Node, Observation, Pod, Revision
 from clusters.kube.pool_names import pool_of
+
+_T = TypeVar("_T")
 
 LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 # Events and objects are stamped to the second, by different components.
@@ -42,20 +45,24 @@ class ClusterIndex:
         self.clock = Clock(now)
         self.nodes: dict[str, Node]
         self.pools: dict[str, str]
-        self._attributes: dict[str, tuple[str, ...]]
+        self._of_nodes: dict[object, Any]
         if earlier and (earlier.observation.nodes, earlier.policy) == (observation.nodes, policy):
-            self.nodes, self.pools, self._attributes = earlier.nodes, earlier.pools, earlier._attributes
+            self.nodes, self.pools, self._of_nodes = earlier.nodes, earlier.pools, earlier._of_nodes
         else:
             self.nodes = {node.name: node for node in sorted(observation.nodes, key=lambda node: node.name)}
             pools = ((name, pool_of(node, policy.pool_label)) for name, node in self.nodes.items())
             self.pools = {name: pool for name, pool in pools if pool}
-            self._attributes = {}
+            self._of_nodes = {}
         joined = set(memory.joined)
-        self.liveness = {name: liveness(node, now, node.uid in joined) for name, node in self.nodes.items()}
-        for name, state in self.liveness.items():
-            if state is Liveness.JOINING:
+        self.liveness = dict.fromkeys(self.nodes, Liveness.READY)
+        # The names of the nodes that are joining or down.
+        self.unready = self.of_nodes(_unready)
+        for name in self.unready:
+            node = self.nodes[name]
+            self.liveness[name] = liveness(node, now, node.uid in joined)
+            if self.liveness[name] is Liveness.JOINING:
                 # Asked so that the clock knows when the node stops joining.
-                self.is_young(self.nodes[name])
+                self.is_young(node)
         self.is_openshift = is_openshift(observation)
 
         # By the UID of the DaemonSet, then node name. They are in no order.
@@ -105,9 +112,14 @@ class ClusterIndex:
     @property
     def attributes(self) -> dict[str, tuple[str, ...]]:
         """By node name, what the suspects are chosen from."""
-        if not self._attributes:
-            self._attributes = attributes_by_node(self.nodes.values(), self.pools)
-        return self._attributes
+        return self.of_nodes(_attributes)
+
+    def of_nodes(self, work_out: Callable[["ClusterIndex"], _T]) -> _T:
+        """For what follows from the nodes and the policy alone. It is kept until either changes."""
+        if work_out not in self._of_nodes:
+            self._of_nodes[work_out] = work_out(self)
+        found: _T = self._of_nodes[work_out]
+        return found
 
     def is_young(self, node: Node, age: timedelta = GRACE) -> bool:
         return self.clock.is_within(node.created_at, age)
@@ -120,6 +132,14 @@ class ClusterIndex:
 
     def last_event(self, uid: str, reasons: Iterable[str]) -> Event | None:
         return next((event for event in self._events.get(uid, ()) if event.reason in reasons), None)
+
+
+def _unready(index: ClusterIndex) -> list[str]:
+    return [name for name, node in index.nodes.items() if not is_ready(node)]
+
+
+def _attributes(index: ClusterIndex) -> dict[str, tuple[str, ...]]:
+    return attributes_by_node(index.nodes.values(), index.pools)
 
 
 class IndexedDaemonSet:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
-from clusters.analysis.drift import pool_drift
+from clusters.analysis.drift import Drift, pool_drift
 from clusters.analysis.fixes import repair_node
 from clusters.analysis.index import ClusterIndex
 from clusters.analysis.kubectl import kubectl
@@ -21,8 +21,9 @@ _DRIFT_PATIENCE = timedelta(days=1)
 
 
 def node_findings(verdicts: Sequence[DaemonSetVerdict], scene: ClusterIndex) -> Iterator[Finding]:
-    machines = [node for node in scene.nodes.values() if runs_daemonsets(node)]
-    for node in scene.nodes.values():
+    machines = scene.of_nodes(_machines)
+    unready, rebooted = set(scene.unready), scene.memory.reboots
+    for node in (each for each in scene.nodes.values() if each.name in unready or each.uid in rebooted):
         if scene.liveness[node.name].is_down and not is_leaving(node):
             yield _node_down(node, verdicts, scene.policy.context)
         if (reboots := len(scene.memory.reboots.get(node.uid, ()))) >= REBOOT_LIMIT:
@@ -33,8 +34,12 @@ def node_findings(verdicts: Sequence[DaemonSetVerdict], scene: ClusterIndex) -> 
                 f"Cordon {node.name} and read its last boot's log (`journalctl -b -1`), or replace it.",
             )
     yield from _version_skew(machines, scene)
-    yield from _pool_drift(machines, verdicts, scene)
-    yield from _duplicate_ids(machines, scene)
+    yield from _pool_drift(verdicts, scene)
+    yield from scene.of_nodes(_duplicate_ids)
+
+
+def _machines(index: ClusterIndex) -> list[Node]:
+    return [node for node in index.nodes.values() if runs_daemonsets(node)]
 
 
 def cluster_unreachable(cluster_name: str, reason: str, is_pushed: bool = False) -> Finding:
@@ -84,18 +89,21 @@ def _version_skew(machines: list[Node], index: ClusterIndex) -> Iterator[Finding
         yield Finding(Code.VERSION_SKEW, Severity.WARNING, kind, subject, message, fix, names)
 
 
-def _pool_drift(
-    machines: list[Node], verdicts: Sequence[DaemonSetVerdict], index: ClusterIndex
-) -> Iterator[Finding]:
+def _drifting_pools(index: ClusterIndex) -> list[tuple[str, list[Node], list[Drift]]]:
     declared = {pool.name: pool for pool in index.policy.pools}
     members = defaultdict(list)
-    for node in machines:
+    for node in index.of_nodes(_machines):
         settled = index.liveness[node.name] is not Liveness.JOINING and not is_leaving(node)
         if settled and node.name in index.pools:
             members[index.pools[node.name]].append(node)
-    for pool, nodes in members.items():
-        if not (drifts := pool_drift(nodes, declared.get(pool))):
-            continue
+    found = ((pool, nodes, pool_drift(nodes, declared.get(pool))) for pool, nodes in members.items())
+    return [(pool, nodes, drifts) for pool, nodes, drifts in found if drifts]
+
+
+def _pool_drift(verdicts: Sequence[DaemonSetVerdict], index: ClusterIndex) -> Iterator[Finding]:
+    # Which nodes are joining depends on the time, too.
+    has_joining = any(index.liveness[name] is Liveness.JOINING for name in index.unready)
+    for pool, nodes, drifts in _drifting_pools(index) if has_joining else index.of_nodes(_drifting_pools):
         lasting = index.clock.is_past(index.memory.drifting_since.get(pool) or index.now, _DRIFT_PATIENCE)
         names = tuple(sorted({name for drift in drifts for name in drift.nodes}))
         if any(drift.from_spec for drift in drifts):
@@ -107,17 +115,17 @@ def _pool_drift(
         yield Finding(Code.POOL_DRIFT, severity, SubjectKind.POOL, pool, message, fix, names)
 
 
-def _duplicate_ids(machines: list[Node], index: ClusterIndex) -> Iterator[Finding]:
+def _duplicate_ids(index: ClusterIndex) -> list[Finding]:
     holders = defaultdict(list)
-    for node in machines:
+    for node in index.of_nodes(_machines):
         holders["machineID", node.info.machine_id].append(node.name)
         holders["systemUUID", node.info.system_uuid].append(node.name)
     shared = {key: names for key, names in holders.items() if key[1] and len(names) > 1}
     if not shared:
-        return
+        return []
     names = tuple(sorted({name for group in shared.values() for name in group}))
     ids = listing([f"{field} {value}" for field, value in shared])
-    yield Finding(
+    finding = Finding(
         Code.DUPLICATE_MACHINE_ID,
         Severity.INFO,
         SubjectKind.CLUSTER,
@@ -126,3 +134,4 @@ def _duplicate_ids(machines: list[Node], index: ClusterIndex) -> Iterator[Findin
         "Empty /etc/machine-id in the node image, and give each virtual machine its own UUID.",
         names,
     )
+    return [finding]

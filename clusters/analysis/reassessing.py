@@ -22,11 +22,12 @@ from clusters.analysis.states import judge_node, placer_of
 from clusters.analysis.verdicts import Assessment, DaemonSetVerdict, NodeVerdict, RecentHistory
 from clusters.analysis.vocabulary import State
 from clusters.kube.differences import changed_objects, same_objects
-from clusters.kube.observation import DaemonSetStatus, Observation
+from clusters.kube.observation import DaemonSetStatus, Event, Observation
 
 _SETTLED_STATES = frozenset({State.READY, State.OUTDATED, State.EXCLUDED, State.UNCOVERED, State.STRANDED})
-# A DaemonSet that is settled on every node does not depend on these, but for its own pods and revisions.
-_OTHERS_BUSINESS = ("pods", "daemonsets", "revisions", "workloads")
+# A DaemonSet that is settled on every node does not depend on these, but for its own pods, revisions and
+# refusals. Its causes do, and those are always drawn again.
+_OTHERS_BUSINESS = ("pods", "daemonsets", "revisions", "workloads", "events", "logs", "probe_kills")
 _NO_STATUS = DaemonSetStatus()
 
 
@@ -37,6 +38,7 @@ class _Agent(NamedTuple):
     # The names of the nodes where its verdict is not settled.
     unsettled: frozenset[str]
     is_timeless: bool
+    failed_create: Event | None
 
 
 class Judgement(Struct, frozen=True):
@@ -101,7 +103,9 @@ def _touched(earlier: Judgement, index: ClusterIndex) -> _Touched:
     pods = defaultdict(set)
     for pod in index.changed_pods:
         pods[pod.owner_uid].add(pod.node_name)
-    is_same = (index.policy, index.memory) == (earlier.index.policy, earlier.assessment.memory)
+    # A pod that has restarted is never settled.
+    memory = replace(earlier.assessment.memory, restarts=index.memory.restarts, deaths=index.memory.deaths)
+    is_same = (index.policy, index.memory) == (earlier.index.policy, memory)
     return _Touched(nodes, pods, not (is_same and same_objects(before, after, but_for=_OTHERS_BUSINESS)))
 
 
@@ -113,6 +117,7 @@ def _judge_agent(agent: IndexedDaemonSet, before: _Agent | None, touched: _Touch
         names = touched.nodes.union(before.unsettled, touched.pods.get(daemonset.uid, ()))
         known = before.verdict.nodes
         is_same = (before.verdict.daemonset, before.verdict.revisions) == (daemonset, agent.revisions)
+        is_same = is_same and before.failed_create == agent.failed_create
         if is_same and before.is_timeless and not (names or touched.surroundings):
             return before
     asked = len(lifetimes)
@@ -121,7 +126,9 @@ def _judge_agent(agent: IndexedDaemonSet, before: _Agent | None, touched: _Touch
     with suppress(Exception):
         agent.judged_nodes, unsettled = _judge_nodes(agent, known, names, bool(touched.nodes))
     verdict = judge_or_excuse(agent)
-    return _Agent(verdict, terms, unsettled, is_timeless=len(lifetimes) == asked)
+    return _Agent(
+        verdict, terms, unsettled, is_timeless=len(lifetimes) == asked, failed_create=agent.failed_create
+    )
 
 
 def _judge_nodes(

@@ -4,6 +4,7 @@ import random
 import threading
 import time
 from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -116,13 +117,19 @@ class KubeApi:
 
     def pages(self, shape: type[Page[_T]], path: str, query: dict[str, object]) -> Iterator[Page[_T]]:
         """One consistent list. If its continue token expires, that is an error of the kind "gone"."""
-        query = {"limit": self.page_size} | query
-        while True:
-            page = self.fetch(shape, path, query, seconds=PAGE_SECONDS)
-            yield page
-            if not page.metadata.next_page:
-                return
-            query["continue"] = page.metadata.next_page
+
+        def fetch_page(position: str) -> Page[_T]:
+            asked = {"limit": self.page_size} | query | {"continue": position}
+            return self.fetch(shape, path, asked, seconds=PAGE_SECONDS)
+
+        page = fetch_page("")
+        # The server makes the next page while this one is used.
+        with ThreadPoolExecutor(1, "next page") as ahead:
+            while page.metadata.next_page:
+                coming = ahead.submit(fetch_page, page.metadata.next_page)
+                yield page
+                page = coming.result()
+        yield page
 
     def fetch(
         self,

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, TypeVar
 
-from django.db import connection, models
+from django.db import connection, connections, models
 
 _Item = TypeVar("_Item")
 # Well under SQLite's limit on a statement's parameters.
 BATCH_SIZE = 2000
+# The database takes their values as they are.
+_PLAIN_FIELDS = (models.TextField, models.CharField, models.BooleanField, models.ForeignKey)
 
 
 def batches(items: Sequence[_Item]) -> Iterator[Sequence[_Item]]:
@@ -39,6 +42,20 @@ def write_rows(
         statement += f" ON CONFLICT ({', '.join(map(quote, key))}) DO UPDATE SET {assignments}"
     with connection.cursor() as cursor:
         cursor.executemany(statement, rows)
+
+
+def write_models(
+    model: type[models.Model], rows: Sequence[models.Model], key: Sequence[str] = (), keep: Sequence[str] = ()
+) -> None:
+    """As `write_rows`, for whole rows. Unlike `bulk_create`, it leaves them without their IDs."""
+    database = connections["default"]
+    fields = [field for field in model._meta.concrete_fields if not field.primary_key]
+    columns = []
+    for field in fields:
+        values = list(map(attrgetter(field.attname), rows))
+        is_plain = type(field) in _PLAIN_FIELDS
+        columns.append(values if is_plain else [field.get_db_prep_save(value, database) for value in values])
+    write_rows(model, [field.attname for field in fields], list(zip(*columns, strict=True)), key, keep)
 
 
 def rewrite_rows(model: type[models.Model], rows: Sequence[models.Model]) -> None:

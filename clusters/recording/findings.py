@@ -148,7 +148,7 @@ def unrecorded_findings(clusters: QuerySet[Cluster]) -> list[tuple[Finding, bool
     Readers add these to the stored findings, so that a dead worker leaves nothing green.
     """
     # Most pages ask, and building the whole question takes longer than answering this one.
-    if not clusters.going_stale().filter(liveness.stale() | ~Q(error="")).exists():
+    if not _unreachable(clusters).exists():
         return []
     silences = Silence.objects.filter(
         cluster=OuterRef("pk"), code=Code.CLUSTER_UNREACHABLE, expires_at__gt=timezone.now()
@@ -160,11 +160,13 @@ def unrecorded_findings(clusters: QuerySet[Cluster]) -> list[tuple[Finding, bool
     return found
 
 
+def _unreachable(clusters: QuerySet[Cluster]) -> QuerySet[Cluster]:
+    return clusters.exclude(source=Cluster.Source.DUMP).filter(liveness.stale() | ~Q(error=""))
+
+
 def _unmarked(clusters: QuerySet[Cluster]) -> QuerySet[Cluster]:
     marked = Finding.objects.open().filter(cluster=OuterRef("pk"), code=Code.CLUSTER_UNREACHABLE)
-    unreachable = clusters.exclude(source=Cluster.Source.DUMP).filter(
-        liveness.stale() | ~Q(error=""), ~Exists(marked)
-    )
+    unreachable = _unreachable(clusters).filter(~Exists(marked))
     # These are unknown too, but through no fault of theirs. Pages and alerts say once that polling is behind.
     return unreachable.exclude(pk__in=Cluster.objects.filter(liveness.kept_waiting()).values("pk"))
 

@@ -14,7 +14,7 @@ from clusters.analysis.vocabulary import EventKind
 from clusters.kube import observation as observed
 from clusters.kube.differences import unequal_objects
 from clusters.models import Cluster, Node, NodeSnapshot, TimelineEvent
-from clusters.recording.bulk import batches, rewrite_rows
+from clusters.recording.bulk import batches, rewrite_rows, write_models
 from clusters.recording.kept import Kept
 from clusters.recording.packed_facts import pack_facts
 
@@ -89,13 +89,13 @@ def _record(
         )
     for batch in batches(changed):
         before = Node.objects.in_bulk([ids[node.name] for node, _ in batch if node.name in ids])
-        rows = _write(cluster, batch, at)
-        ids |= {row.name: row.pk for row in rows}
+        written = list(zip(_write(cluster, batch, at), batch, strict=True))
+        ids |= {node.name: pk for pk, (node, _) in written}
         TimelineEvent.objects.bulk_create(
-            TimelineEvent(cluster=cluster, node_id=row.pk, at=at, kind=kind, message=message)
-            for row, (node, _) in zip(rows, batch, strict=True)
+            TimelineEvent(cluster=cluster, node_id=pk, at=at, kind=kind, message=message)
+            for pk, (node, facts) in written
             if not first
-            for kind, message in _happenings(before.get(row.pk), node, row.pool)
+            for kind, message in _happenings(before.get(pk), node, facts["pool"])
         )
     return ids
 
@@ -124,30 +124,26 @@ def _facts(node: observed.Node, pool: str) -> Facts:
     return facts | {"digest": digest, "conditions": conditions}
 
 
-def _write(cluster: Cluster, batch: Sequence[tuple[observed.Node, Facts]], at: datetime) -> list[Node]:
-    rows = Node.objects.bulk_create(
-        (
-            Node(
-                cluster_id=cluster.pk,
-                uid=node.uid,
-                name=node.name,
-                created_at=node.created_at,
-                first_seen_at=at,
-                **facts,
-            )
-            for node, facts in batch
-        ),
-        update_conflicts=True,
-        unique_fields=["cluster", "uid"],
-        # A restored etcd can bring back a node that had left.
-        update_fields=[*batch[0][1], "name", "removed_at"],
-    )
-    snapshots = [
-        NodeSnapshot(node_id=row.pk, at=at, **facts) for row, (_, facts) in zip(rows, batch, strict=True)
+def _write(cluster: Cluster, batch: Sequence[tuple[observed.Node, Facts]], at: datetime) -> list[int]:
+    """Gives the row IDs, in the batch's order."""
+    rows = [
+        Node(
+            cluster_id=cluster.pk,
+            uid=node.uid,
+            name=node.name,
+            created_at=node.created_at,
+            first_seen_at=at,
+            **facts,
+        )
+        for node, facts in batch
     ]
+    # This also clears `removed_at`: a restored etcd can bring back a node that had left.
+    write_models(Node, rows, key=("cluster_id", "uid"), keep=("created_at", "first_seen_at"))
+    ids = dict(cluster.nodes.filter(uid__in=[row.uid for row in rows]).values_list("uid", "pk"))
+    snapshots = [NodeSnapshot(node_id=ids[node.uid], at=at, **facts) for node, facts in batch]
     pack_facts(cluster, snapshots)
-    NodeSnapshot.objects.bulk_create(snapshots)
-    return rows
+    write_models(NodeSnapshot, snapshots)
+    return [ids[row.uid] for row in rows]
 
 
 def _happenings(before: Node | None, node: observed.Node, pool: str) -> Iterator[Happening]:

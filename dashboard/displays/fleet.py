@@ -64,12 +64,11 @@ def cluster_lines(clusters: Iterable[Cluster]) -> list[ClusterLine]:
 
 def brief_lines(clusters: ClusterQuerySet) -> list[ClusterLine]:
     """Enough to rank and count a large fleet. `complete` those that are shown."""
-    lines = []
-    for cluster in clusters.only("node_count", "down_count").annotate(is_known=is_known()):
-        line = ClusterLine(cluster)
-        # The database works this out quicker than Python could read the times.
-        line.is_unknown = not cluster.is_known
-        lines.append(line)
+    lines = list(map(ClusterLine, clusters.only("node_count", "down_count")))
+    # The database works this out quicker than Python could read the times.
+    known = set(clusters.known().values_list("pk", flat=True))
+    for line in lines:
+        line.is_unknown = line.cluster.pk not in known
     return _ranked(lines)
 
 

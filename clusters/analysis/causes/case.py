@@ -43,8 +43,6 @@ class Records:
     def __init__(self, index: ClusterIndex) -> None:
         self.index = index
         self._observation = index.observation
-        # By node name: what it is compared by. Every cause of every agent asks for the same.
-        self.profiles: dict[str, tuple[str, ...]] = {}
 
     @cached_property
     def _newest_first(self) -> list[Event]:

@@ -7,6 +7,7 @@ from itertools import chain, repeat
 from typing import NamedTuple
 
 from clusters.analysis.causes.case import Records
+from clusters.analysis.index import ClusterIndex
 from clusters.analysis.nodes import is_control_plane
 from clusters.analysis.suspects import ATTRIBUTES, suspects_among
 from clusters.analysis.verdicts import Suspect
@@ -79,8 +80,8 @@ def contrast(
     """`about` names the attributes that could matter to this cause, and `said` is its evidence."""
     if not working:
         return Contrast()
-    known = records.profiles.get
-    sides = [[known(node.name) or _profile(records, node) for node in side] for side in (failing, working)]
+    profiles = records.index.of_nodes(_profiles)
+    sides = [[profiles[node.name] for node in side] for side in (failing, working)]
     columns = [map(set, zip(*set(side), strict=True)) for side in sides]
 
     def split(attribute: str, value: str) -> Suspect:
@@ -106,13 +107,17 @@ def contrast(
     return Contrast(tuple(sorted(splits, key=relevance)))
 
 
-def _profile(records: Records, node: Node) -> Profile:
-    if node.name not in records.profiles:
-        role = "control plane" if is_control_plane(node) else ""
-        troubles = (each.type for each in node.conditions if each.status == "True")
-        trouble = next(filter(_TROUBLE.search, troubles), "")
-        records.profiles[node.name] = (*records.index.attributes[node.name], role, trouble)
-    return records.profiles[node.name]
+def _profiles(index: ClusterIndex) -> dict[str, Profile]:
+    """By node name. Nodes of one kind share one tuple, which makes them quick to compare."""
+    kinds: dict[Profile, Profile] = {}
+    found = ((name, _profile(node, index.attributes[name])) for name, node in index.nodes.items())
+    return {name: kinds.setdefault(profile, profile) for name, profile in found}
+
+
+def _profile(node: Node, attributes: tuple[str, ...]) -> Profile:
+    role = "control plane" if is_control_plane(node) else ""
+    troubles = (each.type for each in node.conditions if each.status == "True")
+    return (*attributes, role, next(filter(_TROUBLE.search, troubles), ""))
 
 
 def _is_proof(failing: list[Profile], working: list[Profile]) -> bool:
