@@ -28,8 +28,11 @@ contacts = Contacts()
 _cluster = Prepared(lambda pk: Cluster.objects.filter(pk=pk).order_by())
 
 
-def poll(cluster: Cluster) -> None:
-    """Reads, judges and records the cluster now. A failure is recorded, then raised."""
+def poll(cluster: Cluster) -> float:
+    """Reads, judges and records the cluster now, and gives the seconds that reading took.
+
+    A failure is recorded, then raised.
+    """
     if cluster.is_pushed:
         raise InputError(f"{cluster.name} is pushed, so it is not polled. Its pusher sends each change.")
     if not cluster.is_polled:
@@ -39,7 +42,7 @@ def poll(cluster: Cluster) -> None:
         stored = store.load(cluster)
         _release_database()
         observation, cursor = (_observe_in_contact if contacts.are_kept else _observe)(cluster, stored)
-        cluster.read_seconds = (timezone.now() - started_at).total_seconds()
+        read_seconds = (timezone.now() - started_at).total_seconds()
         record(cluster, observation, cursor, stored)
     except DatabaseError:
         # Nothing can be recorded, so the data goes stale, which shows.
@@ -47,6 +50,7 @@ def poll(cluster: Cluster) -> None:
     except Exception as error:
         record_failure(cluster, started_at, *_cause(error))
         raise
+    return read_seconds
 
 
 def _observe(cluster: Cluster, stored: store.Stored) -> tuple[Observation, Cursor]:
@@ -87,8 +91,8 @@ def poll_if_due(pk: int) -> None:
     with cluster.hold("next_poll_at", "source", "removed_at") as is_held:
         if not is_held:
             return
-        due_at, started_at = cluster.next_poll_at, timezone.now()
+        due_at, started_at, read_seconds = cluster.next_poll_at, timezone.now(), 0.0
         try:
-            poll(cluster)
+            read_seconds = poll(cluster)
         finally:
-            scheduling.schedule_next(cluster, due_at, started_at)
+            scheduling.schedule_next(cluster, due_at, started_at, read_seconds)

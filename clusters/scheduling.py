@@ -62,9 +62,9 @@ def next_due(due_at: datetime, started_at: datetime, failures: int) -> datetime:
     return beat + timedelta(seconds=settings.POLL_SECONDS * intervals)
 
 
-def schedule_next(cluster: Cluster, due_at: datetime, started_at: datetime) -> None:
+def schedule_next(cluster: Cluster, due_at: datetime, started_at: datetime, read_seconds: float) -> None:
     """After a poll that was due at `due_at`. If someone has asked for another since, that request stands."""
-    seconds = cluster.read_seconds or (timezone.now() - started_at).total_seconds()
+    seconds = read_seconds or (timezone.now() - started_at).total_seconds()
     next_poll_at = next_due(due_at, started_at, cluster.failures)
     is_hurried = not cluster.failures and _is_changing(cluster) and _can_afford_hurry(cluster)
     if is_hurried:

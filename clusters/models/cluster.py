@@ -149,9 +149,6 @@ class Cluster(Leased, Managed, RefersToSecret):
     # Of what the fleet's summaries were last made from.
     summary_checksum = models.CharField(max_length=16, blank=True, editable=False)
 
-    # Of a poll of this very instance, until it is stored as `poll_seconds`.
-    read_seconds = 0.0
-
     objects = ClusterManager()
     removed = _RemovedClusters()
 

@@ -1,6 +1,7 @@
 """What a worker keeps open between polls, against a real API server."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -62,6 +63,17 @@ def test_connections_are_used_again_but_never_with_other_credentials(kube, conta
     with pytest.raises(ClusterError) as refused:
         read(contacts, connection_from(kube.plane.kubeconfig(user={"token": "revoked"})), first)
     assert (refused.value.status, contact.watches) == (401, None)
+
+
+def test_a_crowd_of_connections_is_not_kept(kube, contacts):
+    def transport_after(pk, watches):
+        with contacts.using(pk, KubeApi(connection_from(kube.plane.kubeconfig()))) as contact:
+            query = {"watch": "true", "timeoutSeconds": 1}
+            with ThreadPoolExecutor(watches) as pool:
+                list(pool.map(list, [contact.api.stream("/api/v1/nodes", query) for _ in range(watches)]))
+        return contact.api._transport
+
+    assert (transport_after(1, watches=3) is None, transport_after(2, watches=12) is None) == (False, True)
 
 
 def test_a_late_poll_connects_afresh_and_keeps_what_was_noted(kube, contacts):

@@ -71,3 +71,27 @@ def test_polling_has_stopped_when_a_poll_is_long_overdue_and_none_is_tried(db):
     assert (liveness.backlog(), liveness.polling_stopped()) == (2, True)
     add("just polled", overdue=-30, attempted_at=timezone.now())
     assert (liveness.backlog(), liveness.polling_stopped()) == (2, False)
+
+
+def test_of_two_workers_that_read_a_row_only_one_holds_it(db):
+    add("due")
+    first, second, late = (Cluster.objects.get() for _ in range(3))
+    with first.hold("next_poll_at") as is_held, second.hold("next_poll_at") as is_also_held:
+        assert (is_held, is_also_held) == (True, False)
+        with Cluster.objects.get().hold() as is_taken_over:
+            assert not is_taken_over
+        Cluster.objects.update(next_poll_at=later(days=1))
+    # The lease is free again, but the poll that this one read of has been made.
+    with late.hold("next_poll_at") as is_held:
+        assert not is_held
+
+
+def test_a_lease_that_has_expired_is_taken_over_and_its_old_holder_leaves_it_alone(db):
+    add("due")
+    old = Cluster.objects.get().hold()
+    assert old.__enter__()
+    Cluster.objects.update(lease_until=timezone.now() - timedelta(seconds=1))
+    new = Cluster.objects.get()
+    with new.hold() as is_held:
+        old.__exit__(None, None, None)
+        assert (is_held, Cluster.objects.get().lease_token) == (True, new.lease_token)
