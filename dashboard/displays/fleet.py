@@ -57,7 +57,8 @@ class ClusterLine:
 
 
 def cluster_lines(clusters: Iterable[Cluster]) -> list[ClusterLine]:
-    lines = _ranked(map(ClusterLine, clusters))
+    unranked = list(map(ClusterLine, clusters))
+    lines = _ranked(unranked, Q(cluster__in=[line.cluster.pk for line in unranked]))
     _add_agents(lines)
     return lines
 
@@ -69,7 +70,7 @@ def brief_lines(clusters: ClusterQuerySet) -> list[ClusterLine]:
     known = set(clusters.known().values_list("pk", flat=True))
     for line in lines:
         line.is_unknown = line.cluster.pk not in known
-    return _ranked(lines)
+    return _ranked(lines, Q(cluster__in=clusters))
 
 
 def complete(lines: Sequence[ClusterLine]) -> None:
@@ -79,17 +80,20 @@ def complete(lines: Sequence[ClusterLine]) -> None:
     _add_agents(lines)
 
 
-def _ranked(unranked: Iterable[ClusterLine]) -> list[ClusterLine]:
+def _ranked(unranked: Iterable[ClusterLine], of_these: Q) -> list[ClusterLine]:
+    """`of_these` may also choose the rows of a cluster that was added a moment ago."""
     lines = {line.cluster.pk: line for line in unranked}
     unknown = {pk for pk, line in lines.items() if line.is_unknown}
-    daemonsets = DaemonSet.objects.current().filter(cluster__in=lines)
+    daemonsets = DaemonSet.objects.current().filter(of_these)
     for owner, judged, number in daemonsets.values_list("cluster", "judged_health").annotate(Count("pk")):
-        lines[owner].healths[Health.UNKNOWN if owner in unknown else judged] += number
-    findings = Finding.objects.open().unsilenced().filter(cluster__in=lines)
+        if owner in lines:
+            lines[owner].healths[Health.UNKNOWN if owner in unknown else judged] += number
+    findings = Finding.objects.open().unsilenced().filter(of_these)
     tallies = findings.values_list("cluster", "severity").annotate(Count("pk"), Sum("node_count"))
     for owner, severity, number, nodes in tallies:
-        lines[owner].nodes_hit[severity] = nodes
-        lines[owner].findings[severity] = number
+        if owner in lines:
+            lines[owner].nodes_hit[severity] = nodes
+            lines[owner].findings[severity] = number
     for row, silenced in unrecorded_findings(Cluster.objects.filter(pk__in=unknown)):
         if not silenced:
             lines[row.cluster_id].findings[row.severity] += 1

@@ -45,6 +45,11 @@ def test_slow_and_failing_clusters_always_leave_a_quarter_of_the_threads(seed):
     )
 
 
+def test_when_the_processor_is_short_slow_clusters_wait_their_turn_too():
+    busy = Counter({Pace.QUICK: scheduling.QUICK_POLLS_PER_WORKER})
+    assert admit([(1, Pace.SLOW), (2, Pace.QUICK), (3, Pace.SLOW), (4, Pace.FAILING)], busy, 256, 1) == [1]
+
+
 def test_a_poll_that_drags_on_makes_room_for_a_quick_one(db, monkeypatch):
     monkeypatch.setattr(scheduling, "QUICK_POLLS_PER_WORKER", 1)
     add("running", queued_at=ago(1), lease_until=ago(-30), poll_seconds=1)
