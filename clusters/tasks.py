@@ -9,6 +9,7 @@ from celery import shared_task
 from clusters import polling, scheduling
 from clusters.errors import ClusterError, InputError
 from clusters.history import pruning
+from clusters.models import Cluster
 from clusters.recording.catching_up import catch_up
 from clusters.recording.recorder import rejudge_lapsed_waivers
 from clusters.recording.rejudging import rejudge_requested
@@ -33,7 +34,8 @@ def poll_cluster(pk: int) -> None:
     try:
         polling.poll_if_due(pk)
     except (ClusterError, InputError) as error:
-        logger.warning("Cluster %s could not be polled: %s", pk, error)
+        name = Cluster.objects.filter(pk=pk).values_list("name", flat=True).first()
+        logger.warning("Cluster %s could not be polled: %s", name or pk, error)
 
 
 @shared_task
