@@ -19,7 +19,7 @@ IDLE_SECONDS = 55
 _FORGOTTEN_SECONDS = 300
 # Each open watch takes a thread. A small cluster can do without, as listing it again is cheap.
 WATCHED_CLUSTERS = 16
-# A later poll needs one for each watch. A first poll, or one that reads logs, leaves more, at 100 kB each.
+# A later poll needs one for each watch. A first poll, or one that reads logs, leaves more.
 _MOST_CONNECTIONS = 6
 # Its connections, and as many again for the rest of the process.
 _FILES_PER_CLUSTER = 16

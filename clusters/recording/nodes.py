@@ -33,11 +33,11 @@ def record_nodes(
 
     Given `before`, only the rows of the nodes that have changed since are read.
     """
-    if before and _has_every_row(before) and _are_as_before(nodes, pools, before):
-        return before.rows.node_ids
     rows = cluster.nodes.current()
     if before is None or not _has_every_row(before):
         return _record(cluster, nodes, [rows], pools, at, first)
+    if (nodes, pools) == (before.judgement.observation.nodes, before.judgement.assessment.pools):
+        return before.rows.node_ids
     old, new = unequal_objects(before.judgement.observation.nodes, nodes)
     regrouped = {name for name, _ in pools.items() ^ before.judgement.assessment.pools.items()}
     if not regrouped <= {node.name for node in (*old, *new)}:
@@ -45,10 +45,6 @@ def record_nodes(
     ids = dict(before.rows.node_ids)
     outdated = [rows.filter(pk__in=batch) for batch in batches([ids.pop(node.name) for node in old])]
     return ids | _record(cluster, new, outdated, pools, at, first)
-
-
-def _are_as_before(nodes: Sequence[observed.Node], pools: Mapping[str, str], before: Kept) -> bool:
-    return (nodes, pools) == (before.judgement.observation.nodes, before.judgement.assessment.pools)
 
 
 def _has_every_row(before: Kept) -> bool:
