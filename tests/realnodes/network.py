@@ -15,6 +15,9 @@ from tests.tools import program
 # The namespace's own address, on the bridge that joins the nodes.
 GATEWAY = "198.18.0.1"
 BRIDGE = "nodes"
+# Left alone, a bridge takes the lowest address among its ports. When that node is killed, the others go on
+# sending to its address, for long enough to count as dead too.
+_BRIDGE_MAC = "02:00:00:00:00:01"
 _CLONE_NEWNET = 0x40000000
 
 
@@ -28,7 +31,7 @@ class Network:
 
     def __enter__(self):
         self.ip("link set lo up")
-        self.ip(f"link add {BRIDGE} type bridge")
+        self.ip(f"link add {BRIDGE} address {_BRIDGE_MAC} type bridge")
         self.ip(f"address add {GATEWAY}/24 dev {BRIDGE}")
         self.ip(f"link set {BRIDGE} up")
         return self
