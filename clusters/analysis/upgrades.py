@@ -35,8 +35,8 @@ def upgrade_advice(nodes: Sequence[Node], verdicts: Sequence[DaemonSetVerdict], 
             )
     if ahead := next(_pairs_ahead(nodes, verdicts, index), None):
         return (
-            f"Pause the pool's upgrade: {ahead.agent} is known to fail on the new {ahead.software} across "
-            "the fleet. Go on once the agent is on a version that works there."
+            f"Pause the pool's upgrade: across the fleet, {ahead.agent} fails far more often on the new "
+            f"{ahead.software}. Go on once the agent is on a version that works there."
         )
     if blames:
         return f"{_FINISH} That may also mend {blames[0].agent}, which fails on {blames[0].software}."

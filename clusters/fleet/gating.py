@@ -73,7 +73,7 @@ def _pair_notes(overview: Overview, version: str, own: Sequence[Sighting]) -> It
         elif is_newer(version, pair.version) and not any(
             each.cohort.judged and each.cohort.value_of(pair.attribute) == pair.value for each in own
         ):
-            yield f" It has not been tried on {line.where}, where {pair.version} fails."
+            yield f" It has not been tried on {line.where}, where {pair.version} has failed."
 
 
 def _unknown(overview: Overview) -> str:

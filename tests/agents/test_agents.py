@@ -73,6 +73,14 @@ def test_restarts_are_counted_per_node_day(stopwatch):
     assert agents()[0]["versions"][0]["restarts_per_node_day"] == 1.5
 
 
+def test_a_pair_on_which_most_nodes_work_says_so():
+    for number in range(12):
+        report(f"prod-{number}", [CRASHING, *hosts(3, "2.1", NEW_KERNEL), *hosts(8, "2.1")])
+    assert agents()[0]["summary"].startswith(
+        "sensor 2.1 fails more often on kernel 6.12.55: 12 of 48 nodes in 12 clusters, against 0 of 96."
+    )
+
+
 @pytest.mark.on_postgres
 def test_a_pair_is_learnt_warned_of_remembered_and_contradicted(stopwatch, api, viewer_client):
     report("exposed", hosts(3, "2.0", NEW_KERNEL))
@@ -87,7 +95,7 @@ def test_a_pair_is_learnt_warned_of_remembered_and_contradicted(stopwatch, api, 
     at_risk = {each["cluster"]: each["moving"] for each in sensor["at_risk"]}
     assert (at_risk["rolling"], at_risk["exposed"], "safe" in at_risk) == (True, False, False)
     assert "rolling" in warned()
-    assert "Version 2.1 is known to fail on kernel 6.12.55" in viewer_client.get("/").text.split("</li>")[0]
+    assert "2.1 fails far more often on kernel 6.12.55" in viewer_client.get("/").text.split("</li>")[0]
     assert "exposed" not in warned()
     assert api.items("/agents") == json.loads(run("report", "--format=json")[0])["agents"] == [sensor]
     for text in (viewer_client.get("/agents/sensor/").text, viewer_client.get("/agents/").text):
@@ -253,7 +261,7 @@ def test_a_preview_warns_of_a_pair(tmp_path):
     manifest["spec"] = {"selector": {"matchLabels": labels}, "template": template}
     (tmp_path / "sensor.json").write_text(json.dumps(manifest))
     said, _ = run("preview", str(tmp_path / "sensor.json"), "--cluster", "next", "--format=json")
-    assert "Version 2.1 is known to fail on kernel 6.12.55" in " ".join(
+    assert "2.1 fails far more often on kernel 6.12.55" in " ".join(
         json.loads(said)["clusters"][0]["warnings"]
     )
 
@@ -310,7 +318,7 @@ def test_a_pass_tells_of_the_pair_that_its_ring_could_not_show():
     report("mended", hosts(12, "2.2"))
     said, status = run("gate", "sensor", "2.1", "--selector", "ring=1")
     assert (status, "sensor 2.1 fails on kernel 6.12.55: 5 of 5 nodes" in said) == (0, True)
-    assert "It has not been tried on kernel 6.12.55, where 2.1 fails." in run("gate", "sensor", "2.2")[0]
+    assert "It has not been tried on kernel 6.12.55, where 2.1 has failed." in run("gate", "sensor", "2.2")[0]
     report("mended", [Host("2.2", NEW_KERNEL), *hosts(11, "2.2")])
     assert "not been tried" not in run("gate", "sensor", "2.2")[0]
 

@@ -63,8 +63,9 @@ def describe_attribute(attribute: str, value: str) -> str:
 
 def describe_pair(agent: str, pair: Pair) -> str:
     split = pair.split
+    fails = "fails" if split.share_with >= 0.5 else "fails more often"
     return (
-        f"{agent} {pair.version} fails on {describe_attribute(pair.attribute, pair.value)}: "
+        f"{agent} {pair.version} {fails} on {describe_attribute(pair.attribute, pair.value)}: "
         f"{split.failing_with:,} of {count(split.total_with, 'node')} in "
         f"{count(len(pair.failing_clusters), 'cluster')}, "
         f"against {split.failing_without:,} of {split.total_without:,}."

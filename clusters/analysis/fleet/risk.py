@@ -48,7 +48,7 @@ def risk_of(pair: KnownPair, wanted: str, running: Iterable[tuple[str, Cohort]])
         return None
     versions = listing(sorted({version for version, _ in older}))
     nodes = count(sum(cohort.nodes for _, cohort in older), "node")
-    reason = f"It runs {versions} on {nodes} with {where}, where {pair.version} fails."
+    reason = f"It runs {versions} on {nodes} with {where}, where {pair.version} has failed."
     return Risk(reason, False, frozenset(cohort.values for _, cohort in older))
 
 
@@ -118,8 +118,9 @@ def pair_findings(all_verdicts: Sequence[DaemonSetVerdict], index: ClusterIndex)
 
 
 def known_to_fail(pair: KnownPair) -> str:
+    """It gives no counts, so it claims only what holds of every pair: most such nodes may still work."""
     where = describe_attribute(pair.attribute, pair.value)
-    return f"Version {pair.version} is known to fail on {where} across the fleet."
+    return f"Across the fleet, version {pair.version} fails far more often on {where} than elsewhere."
 
 
 def pair_warnings(before: Observation, after: Observation, pairs: Sequence[KnownPair]) -> list[str]:
