@@ -115,3 +115,21 @@ def test_a_busy_worker_asks_for_what_rarely_changes_in_turn_or_when_an_agent_cha
     kube.add_daemonset("agent", "with-an-agent")
     assert sees("with-an-agent")
     assert last[0].server_version
+
+
+def test_a_busy_worker_sees_a_new_revision_with_its_rollout(kube, contacts, monkeypatch):
+    monkeypatch.setattr(contacts_module, "SPARING_FROM", 0)
+    monkeypatch.setattr(contacts, "follow", lambda *_: None)
+    connection = connection_from(kube.plane.kubeconfig())
+
+    def await_generation(number):
+        eventually(lambda: kube.daemonset("agent")["status"].get("observedGeneration") == number)
+
+    uid = kube.add_daemonset("agent")["metadata"]["uid"]
+    await_generation(1)
+    _, first = read(contacts, connection, pk=0)
+    kube.set_image("agent", "agent:next")
+    await_generation(2)
+    contact, (seen, _) = read(contacts, connection, first, pk=0)
+    assert contact.api.is_sparing
+    assert sorted(each.number for each in seen.revisions if each.owner_uid == uid) == [1, 2]
