@@ -6,6 +6,9 @@ from clusters.analysis.causes.advice import advice_for, kinds
 
 FIXES = {
     "modprobe: ERROR: could not insert 'rbd': Exec format error": "compressed modules",
+    "modprobe: ERROR: could not insert 'gpu': No such device": "no other driver holds it",
+    "worker 0 exited unexpectedly with signal SIGKILL": "OOM kill",
+    "getaddrinfo(host='logs'): no answer": "DNS from these nodes",
     "exec /agent: exec format error": "architecture",
     "flag provided but not defined: -a": "rename that argument",
     "Fatal glibc error: CPU does not support x86-64-v2": "older processors",

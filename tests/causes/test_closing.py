@@ -196,3 +196,50 @@ def test_a_program_that_ends_well_on_a_signal_is_not_told_to_keep_running(tmp_pa
     assert cause.code == "unexplained"
     assert "is told to stop, and nothing shows by whom" in cause.sentence
     assert "“loading rules … received SIGTERM”" in cause.sentence
+
+
+@pytest.mark.parametrize(
+    ("code", "named"),
+    [(133, "SIGTRAP"), (136, "SIGFPE"), (141, "SIGPIPE"), (129, "SIGHUP"), (-1073741819, "access violation")],
+)
+def test_any_fatal_signal_is_named_and_no_line_about_a_host_is_blamed_for_it(tmp_path, code, named):
+    sentence = cause_of(tmp_path, f"ERROR {NOISE}", code).sentence
+    assert named in sentence
+    assert "after logging" not in sentence
+
+
+@pytest.mark.parametrize(
+    "under_it",
+    [
+        "  ┌─ :1:5\n  │\n1 │ x = f(y)\n  │ ^^^^ cannot be verified\n  = note: this error has a fix",
+        " --> rules.cfg:12:3\n   |\n12 | on error: drop\n   | ^^ invalid here",
+        "See https://example.com/errors/7 for this error",
+        "For more information about this error, ask the vendor",
+        "Run 'agent --help' if a command fails",
+    ],
+)
+def test_what_is_printed_under_an_error_does_not_take_its_place(under_it):
+    assert blamed(f"ERROR {CAUSE}\n{under_it}").lines == (CAUSE,)
+
+
+def test_powershell_s_wrapped_error_is_one_line():
+    wrapped = (
+        "Get-Thing : The term 'Get-Thing' is not recognized as the name of a cmdlet, function or script",
+        "file.",
+    )
+    place = "At C:\\start.ps1:3 char:1\n+ Get-Thing\n+ ~~~~~~~~~\n    + CategoryInfo : ObjectNotFound"
+    assert blamed("\n".join(["Starting", *wrapped, place])).lines == (" ".join(wrapped),)
+
+
+def test_an_error_that_its_caller_logs_again_is_quoted_once(tmp_path):
+    error = "open /run/helper: the file is of an older format"
+    log = f"ERROR no helper: {error}\nFATAL the mounter could not be made: {error}"
+    assert cause_of(tmp_path, log).sentence.count("older format") == 1
+
+
+def test_two_long_lines_are_both_quoted_in_part(tmp_path):
+    earlier = f"failed to reach the kubelet, {'which was asked twice, ' * 5}got: x509: no IP SANs for a node"
+    last = f"exiting: unable to determine the host name. {'One can be given in the settings. ' * 4}"
+    sentence = cause_of(tmp_path, f"WARN {earlier}\nERROR {last}").sentence
+    assert "host name" in sentence
+    assert "x509" in sentence

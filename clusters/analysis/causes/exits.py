@@ -11,7 +11,7 @@ from clusters.kube.logs.phrases import SIGNALLED
 from clusters.kube.observation import Container, Exit
 from clusters.kube.quantities import MEMORY, format_amount
 
-_REPORT = "Go back to a version that worked on these nodes, and report the crash to the agent's makers."
+_REPORT = "Report the crash to the agent's makers, and use a version that does not have it."
 # By exit code: what happened, the fix, and the differences between nodes that could matter.
 _FAULTS: dict[int, tuple[str, str, tuple[str, ...]]] = {
     126: ("cannot execute its command", "Make the command executable for the container's user.", ()),
@@ -21,16 +21,32 @@ _FAULTS: dict[int, tuple[str, str, tuple[str, ...]]] = {
         "Use a build for older processors, or give these machines a newer CPU model.",
         PROCESSOR,
     ),
+    133: ("dies of a trap (SIGTRAP)", _REPORT, ("architecture",)),
     134: ("aborts (SIGABRT)", _REPORT, ()),
     135: ("dies of a bus error (SIGBUS)", "Check for a full disk, /dev/shm or huge pages on the node.", ()),
+    136: ("dies of an arithmetic error (SIGFPE)", _REPORT, ()),
     139: ("dies of a segmentation fault (SIGSEGV)", _REPORT, ("architecture", *KERNEL)),
+    141: (
+        "dies of writing to a closed pipe (SIGPIPE)",
+        "Find what reads its output and ends first, such as `head` in a script with pipefail.",
+        (),
+    ),
+    152: ("is killed at its limit of CPU time (SIGXCPU)", "Raise that ulimit in the container runtime.", ()),
+    153: ("is killed at its limit of file size (SIGXFSZ)", "Raise that ulimit in the container runtime.", ()),
     159: (
         "is killed for a forbidden system call (SIGSYS)",
         "Allow that call in its seccomp profile.",
         KERNEL,
     ),
+    # Windows' status codes, which Kubernetes keeps as signed numbers.
+    0xC0000005 - 2**32: ("dies of an access violation (0xC0000005)", _REPORT, KERNEL),
+    0xC00000FD - 2**32: ("dies of a stack overflow (0xC00000FD)", _REPORT, ()),
+    0xC0000135 - 2**32: ("cannot find a DLL (0xC0000135)", "Use an image that has its libraries.", KERNEL),
+    0xC0000409 - 2**32: ("aborts (0xC0000409)", _REPORT, ()),
 }
-_SIGNALS = {137: "SIGKILL", 143: "SIGTERM"}
+# A shell gives these, and the system ends a program for the others.
+_OF_A_SHELL = (126, 127)
+_SIGNALS = {129: "SIGHUP", 130: "SIGINT", 131: "SIGQUIT", 137: "SIGKILL", 143: "SIGTERM"}
 _OF_A_FAULT = pattern(r"\bSIG[A-Z]{3}|segmentation|illegal instruction|bus error|assert|terminate called")
 
 
@@ -105,14 +121,17 @@ def crash(case: Case, container: Container, ended: Exit) -> Diagnosis:
 
 
 def _is_unsaid_signal(words: Words, ended: Exit) -> bool:
-    is_fault = ended.code > 128 and ended.code in _FAULTS
-    return ended.code in _SIGNALS or (is_fault and not _OF_A_FAULT.search(words.error))
+    return ended.code in _SIGNALS or (_is_fault(ended) and not _OF_A_FAULT.search(words.error))
+
+
+def _is_fault(ended: Exit) -> bool:
+    return ended.code in _FAULTS and ended.code not in _OF_A_SHELL
 
 
 def _is_beside_the_point(words: Words, ended: Exit) -> bool:
     """Failing to reach or find something does not bring a signal, and working pods may log it too."""
     advice = advice_for(words.error)
-    is_signal = ended.code > 128 and (ended.code in _FAULTS or ended.code in _SIGNALS)
+    is_signal = _is_fault(ended) or ended.code in _SIGNALS
     return is_signal and not words.is_sure and advice is not None and advice.is_dependent
 
 
@@ -122,11 +141,16 @@ def _rival(words: Words) -> str:
     others = [
         line
         for line in words.rivals
-        if line not in words.error and (advice is None or advice_for(line) != advice)
+        if not _repeats(line, words.error) and (advice is None or advice_for(line) != advice)
     ]
     is_settled = has_reason and advice is not None and not advice.is_bug
     telling = [line for line in others if names_a_reason(line) or (advice_for(line) and not is_settled)]
     return next(iter(telling if advice or has_reason else telling or others), "")
+
+
+def _repeats(line: str, error: str) -> bool:
+    """An error is often logged again by each caller, with its own words in front."""
+    return line in error or line.split(": ")[1:][-2:] == error.split(": ")[-2:]
 
 
 def _with_rival(case: Case, found: Diagnosis, words: Words) -> Diagnosis:
@@ -144,7 +168,10 @@ def _with_rival(case: Case, found: Diagnosis, words: Words) -> Diagnosis:
     if not (advice or names_a_reason(words.error)):
         return advised(case, found, rival)
     found = advised(case, found, words.error)
-    return found._replace(fix=f"{found.fix} For the other line: {second.fix}") if second else found
+    if second is None:
+        return found
+    fix = f"{found.fix} For the other line in the evidence: {second.fix}"
+    return found._replace(fix=fix, about=found.about or second.about)
 
 
 def _unexplained(case: Case, container: Container, ended: Exit, words: Words) -> Diagnosis:

@@ -89,6 +89,9 @@ def compose(lead: str, remarks: Iterable[str], limit: int) -> str:
         longer = f"{text} {remark}"
         if place == 0 and len(longer) - limit < 70:
             longer = squeezed(longer, limit)
+        if place == 0 and len(longer) > limit and "“" in remark:
+            # Two lines in part say more than one in full.
+            longer = squeezed(squeezed(longer, limit), limit)
         if len(longer) <= limit:
             text = longer
     return text

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from clusters.kube.logs import phrases
 from clusters.kube.logs.formats import Entry, Level, parse_line
 
 LINE_LIMIT = 8000
@@ -14,8 +15,13 @@ _FRAME = re.compile(
     r"|[\w./*@()\[\]-]+\((?:(?:0x|\{|\.\.\.)[^()]*)?\)$|(?:r\w\w?|[cfg]s|rflags) +0x[0-9a-f]+$"
     r"|.{0,300}\.rb:\d+:in [`']|\s*--- End of |\s+>(?: \w+=|$)|[\w./*()-]+\.[A-Za-z]\w*(?:\.func\d+)*$"
     r"|During handling of the above|The above exception was|Node\.js v\d"
-    r"|At .{1,300} char:\d+$|\+ +~+$|\s+\+ (?:CategoryInfo|FullyQualifiedErrorId)"
+    r"|\+ +~+$|\s+\+ (?:CategoryInfo|FullyQualifiedErrorId)"
+    # The source that a compiler or a parser shows under its error, and the notes under that.
+    r"|\s+(?:┌─|--> \S+:\d|[│|·](?: |$)|= [a-z])| {0,4}\d{1,5} [│|](?: (?![A-Z]{4,}\b)|$)"
 )
+# PowerShell says where an error arose after its message, which it has wrapped to the console's width.
+_POWERSHELL_PLACE = re.compile(r"At .{1,300} char:\d+$")
+_WRAPPED_FROM = 70
 _PYTHON_TRACE = "Traceback (most recent call last)"
 _CRASH = re.compile(
     r"panic: |fatal error: |Exception in thread |SIG[A-Z]+: |terminate called |Unhandled exception"
@@ -49,6 +55,8 @@ def entries_of(log: str) -> list[Entry]:
         text = line.strip()
         if _PYTHON_TRACE in text:
             in_python_trace = True
+        elif _POWERSHELL_PLACE.match(line) and entries:
+            _unwrap_last(entries)
         elif _FRAME.match(line) or (is_indented and (in_python_trace or in_usage)):
             after_frames = True
         elif in_python_trace:
@@ -107,7 +115,22 @@ def _entry(text: str) -> Entry:
         return Entry(Level.FATAL, _THREAD.sub("", text))
     if _EXCEPTION.match(text):
         return Entry(Level.ERROR, text)
-    return parse_line(text)
+    entry = parse_line(text)
+    is_pointer = phrases.POINTER.match(entry.text) and not phrases.REASON.search(entry.text)
+    return entry._replace(level=Level.DEBUG) if is_pointer else entry
+
+
+def _unwrap_last(entries: list[Entry]) -> None:
+    text = entries.pop().text
+    while (
+        entries
+        and entries[-1].level is Level.UNSTATED
+        and len(entries[-1].text) >= _WRAPPED_FROM
+        and " : " not in text
+        and len(text) < _LONGEST_JOINED
+    ):
+        text = f"{entries.pop().text} {text}"
+    entries.append(Entry(Level.ERROR, text))
 
 
 def _with_deeper_cause(entry: Entry, cause: str) -> Entry:

@@ -31,7 +31,7 @@ REASON = _phrases(
     r"|(?:cannot|must not|may not) be empty|error parsing|parse error|could not resolve"
     r"|not known|unbound variable|bad substitution|concurrent map|out of range|stack overflow|deadlock"
     r"|duplicate|insufficient|not enough|already (?:holds|has|owns|registered)|is locked"
-    r"|file exists|bad (?:\w+ )?(?:magic|checksum)"
+    r"|file exists|bad (?:\w+ )?(?:magic|checksum)|not recogni[sz]ed"
 )
 # Something is absent or falls short, in words that are too common to mark a failure by themselves.
 _SHORTFALL = (
@@ -73,6 +73,11 @@ SIDE_ISSUE = _excuses(
     r"telemetry|update (?:check|service)|check for updates|usage (?:report|stat)|analytics"
     r"|tracing|traces? export|export (?:traces|spans)|sentry|statsd|profil(?:er|ing)|pprof|crash report"
     r"|(?:newer|latest) (?:version|release)|(?:push|report|publish)\w* (?:\w+ )?(?:metrics|stats)"
+)
+# A line that only says where to read more.
+POINTER = re.compile(
+    r"(?i)\W*(?:please )?(?:(?:see|learn more|read more|refer to|visit) .{0,100}(?:https?://|documentation)"
+    r"|for (?:more|further) (?:info|detail|help)|(?:see|run|try|use) .{0,60}--help)"
 )
 RECOVERY = _phrases(r"recovered|reconnected|succeeded|successfully|(?:re-?)?established|connected to")
 FAREWELL = _phrases(
