@@ -78,7 +78,7 @@ FIXES = {
     "eth1: Link not found": "network interface",
     "iscsiadm: command not found": "Install that program",
     "no rules file at /etc/rules.yaml": "put that path there",
-    "panic: runtime error: slice bounds out of range": "Go back to a version",
+    "panic: runtime error: slice bounds out of range": "a version that does not have it",
     "fatal error: concurrent map writes": "Change its version",
     "yaml: line 3: did not find expected key": "Correct the setting",
 }
