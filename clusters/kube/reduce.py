@@ -44,6 +44,10 @@ _PROJECT_SELECTOR = "openshift.io/node-selector"
 _COUNT = re.compile(r"([0-9]{1,6})(k|Ki)?")
 _COUNT_UNITS = {None: 1, "k": 1000, "Ki": 1024}
 _BUDGET = re.compile(r"[0-9]{1,10}%?")
+# OpenShift's refusal lists every constraint. Those that the account may not use would crowd out the reasons.
+_UNUSABLE_CONSTRAINTS = re.compile(
+    r'provider "[^"]{0,253}": Forbidden: not usable by user or serviceaccount(?:, )?'
+)
 _FIELD_PATH = re.compile(r"spec\.\w+\{(.+)\}")
 _NO_CONDITION = Condition("", "")
 _REVISION_DATA = msgspec.json.Decoder(wire.RevisionData | None, strict=False)
@@ -321,7 +325,7 @@ def event(source: wire.Event, api_version: str) -> Event | None:
         uid=source.metadata.key,
         object_uid=subject.uid,
         reason=source.reason,
-        message=_message(message),
+        message=_message(_UNUSABLE_CONSTRAINTS.sub("", message).replace(", ]", "]")),
         last_seen_at=next(filter(None, times), None),
         container=container[1] if container else "",
         count=max(source.count, source.deprecated_count, source.series.count if source.series else 0, 1),

@@ -243,3 +243,17 @@ def test_two_long_lines_are_both_quoted_in_part(tmp_path):
     sentence = cause_of(tmp_path, f"WARN {earlier}\nERROR {last}").sentence
     assert "host name" in sentence
     assert "x509" in sentence
+
+
+def test_a_crash_handler_s_lines_do_not_hide_why_it_aborted():
+    log = (
+        f"F20260310 11:59:58.538983 405 main.cc:48] {CAUSE}\n*** Check failure stack trace: ***\n"
+        "    @     0x5058dff  main\nE20260310 11:59:59.140678 405 signals.cc:63] Caught Aborted at 0x9e95"
+    )
+    assert blamed(log, code=134).lines == (CAUSE,)
+
+
+def test_a_script_s_trace_shows_the_check_that_failed():
+    trace = "+ echo checking\n+ cat /proc/sys/net/ipv4/ip_forward\n+ '[' {} = 1 ]\n"
+    found = against(trace.format(1), f"{trace.format(0)}+ exit 1")
+    assert found == Blame(last_line="cat /proc/sys/net/ipv4/ip_forward … '[' 0 = 1 ] … exit 1")

@@ -181,7 +181,9 @@ def _waiting(case: Case, container: Container) -> Diagnosis:
     found = Diagnosis(
         code if is_known else CauseCode.UNEXPLAINED,
         what,
-        f"Provide what it waits for on these nodes. Its log: {log}." if is_known else f"Read its log: {log}.",
+        f"Make what it waits for available to these nodes. Its log: {log}."
+        if is_known
+        else f"Read its log: {log}.",
         words.evidence or (case.quote("status", "Running, and not ready", container),),
         remarks=(words.lack,) if words.lack else (),
         needs=f"{container.name} {said}" if is_init else said,

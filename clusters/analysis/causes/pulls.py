@@ -122,6 +122,12 @@ _FAILURES = (
         is_edit=False,
     ),
     PullFailure(
+        pattern(r"(?:failed size validation|digest (?:mismatch|did not match)|layer verification failed).*"),
+        "a layer arrives damaged",
+        "Check the mirror, proxy or cache between these nodes and the registry, and clear its copy.",
+        is_edit=False,
+    ),
+    PullFailure(
         pattern(
             r"(?:content digest|blob|snapshot|failed to extract|failed to register layer|unexpected commit).*"
         ),

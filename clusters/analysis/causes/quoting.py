@@ -37,6 +37,9 @@ _WRAPPER = re.compile(
     + r"): *"
 )
 _RPC = re.compile(r"rpc error: code = \w+ desc = ")
+_BEFORE_THE_RUNTIME = re.compile(r"^.*?(?=OCI runtime (?:create|start) failed: )")
+# Older runc puts each deeper error in quotation marks of its own.
+_NESTED = re.compile(r'^.* caused \\*"(.+?)(?:\\*")+(?:: unknown)?$')
 _HOOK_OUTPUT = re.compile(r"error running (?:\w+ )?hook.*?stderr: (?:Auto-detected mode as '\w+'\s*)?(?=\S)")
 _TRAILER = re.compile(r"(?:: unknown| \(pod: \"[^\"]*\", container: [^)]*\)|[\s.])+$")
 # A log must not be able to end its quotation, or have its words set as a command to copy.
@@ -48,7 +51,9 @@ _QUOTATION = re.compile(r"“([^”]*)”")
 
 @lru_cache(maxsize=512)
 def unwrapped(message: str) -> str:
-    text = _RPC.sub("", " ".join(message.split()))
+    text = _BEFORE_THE_RUNTIME.sub("", _RPC.sub("", " ".join(message.split())))
+    if nested := _NESTED.match(text):
+        text = re.sub(r'\\+"', '"', nested[1])
     while (wrapper := _WRAPPER.match(text)) and wrapper.end() < len(text):
         text = text[wrapper.end() :]
     if hook := _HOOK_OUTPUT.search(text):

@@ -12,6 +12,11 @@ from clusters.kube.observation import Container, Exit
 
 _NEVER_RAN = ("StartError", "ContainerCannotRun")
 _HOOK_OUTPUT = re.compile(r'message: "(.+?)(?:\\n)*"\s*$', re.DOTALL)
+# These steps come before the container's own command is looked for, so they run programs of the node.
+_HOST_PROGRAM = re.compile(
+    r"(?:create containerd container|generate \w* ?spec|retrieve OCI runtime error|start shim)"
+    r'.*exec: "([^"]+)": executable file not found'
+)
 # Mistakes in the template, which no difference between nodes explains.
 _MISTAKES = (
     (
@@ -42,6 +47,9 @@ def start_failure(case: Case, container: Container, ended: Exit | None) -> Diagn
         return Diagnosis(CauseCode.CANNOT_START, f"{lead}: {absent[0]}", absent[1], (quote,), about=None)
     is_from_hook = re.search(r"error running (?:\w+ )?hook", quote.text)
     what = f"{lead}: {'a runtime hook reports ' if is_from_hook else ''}{quoted(said)}"
+    if program := _HOST_PROGRAM.search(quote.text):
+        fix = f"Install {quoted(program[1])} on these nodes: it is the container runtime that needs it."
+        return Diagnosis(CauseCode.CANNOT_START, what, fix, (quote,), HOST)
     if fix := next((fix for signs, fix in _MISTAKES if signs.search(said)), None):
         return Diagnosis(CauseCode.CANNOT_START, what, case.edit(fix), (quote,), about=None)
     if advice := advice_for(said):

@@ -1,5 +1,7 @@
 """What the end of a log says, when none of its lines is grave enough to be blamed by itself."""
 
+import re
+
 from clusters.kube.logs import phrases
 from clusters.kube.logs.course import Course, Line
 from clusters.kube.logs.formats import Level
@@ -7,6 +9,10 @@ from clusters.kube.logs.templates import TemplateSet
 
 # Between the last thing that a program did and its line about a signal.
 THEN = " … "
+# A script's trace: it reads something of the node, tests that, and exits.
+_FAILED_CHECK = re.compile(
+    r"^\++ ((?:cat|sysctl|uname|stat|which) .*)\n\++ ((?:'?\[|test ).*)\n\++ (exit [1-9]\d*)\Z", re.MULTILINE
+)
 
 
 def is_harmless(line: Line) -> bool:
@@ -65,6 +71,8 @@ def _is_common(line: Line, working: TemplateSet | None) -> bool:
 
 def last_line(course: Course, working: TemplateSet | None) -> str:
     """Where the log ends, if that says something."""
+    if check := _FAILED_CHECK.search("\n".join(line.text for line in course.lines[-3:])):
+        return THEN.join(check.groups())
     word = _last_word(course, working)
     # Exit code 0 alone would not show that it was stopped.
     if course.signal and course.ended and course.ended.code == 0:

@@ -37,7 +37,7 @@ class Line(NamedTuple):
         # A template spells out the number that follows these words.
         words = (word for before, word in pairwise(("", *self.template)) if before not in ("status", "code"))
         is_bare = all(word.strip(".:!\"'") in phrases.EMPTY_WORDS for word in words)
-        return is_bare or phrases.DID_NOT_START.fullmatch(self.text) is not None
+        return is_bare or bool(phrases.DID_NOT_START.fullmatch(self.text) or phrases.ABORTED.match(self.text))
 
     @property
     def is_pause(self) -> bool:

@@ -15,6 +15,7 @@ _FRAME = re.compile(
     r"|[\w./*@()\[\]-]+\((?:(?:0x|\{|\.\.\.)[^()]*)?\)$|(?:r\w\w?|[cfg]s|rflags) +0x[0-9a-f]+$"
     r"|.{0,300}\.rb:\d+:in [`']|\s*--- End of |\s+>(?: \w+=|$)|[\w./*()-]+\.[A-Za-z]\w*(?:\.func\d+)*$"
     r"|During handling of the above|The above exception was|Node\.js v\d"
+    r"|\*\*\* Check failure stack|(?:PC:|\s)\s*@ +0x"
     r"|\+ +~+$|\s+\+ (?:CategoryInfo|FullyQualifiedErrorId)"
     # The source that a compiler or a parser shows under its error, and the notes under that.
     r"|\s+(?:┌─|--> \S+:\d|[│|·](?: |$)|= [a-z])| {0,4}\d{1,5} [│|](?: (?![A-Z]{4,}\b)|$)"

@@ -42,7 +42,7 @@ _TIME = (
     r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d| UTC)?(?: \d{4}(?=[:\]]))?"
 )
 _LEADING_TIME = re.compile(rf"(?:\[{_TIME}\]|{_TIME}|\[ *\d+\.\d+\]|\d{{10}}\.\d+)[\s:|-]*")
-_KLOG = re.compile(r"([IWEF])\d{4} \d\d:\d\d:\d\d\.\d+ +\d+ [^\s\]]+\] ?(.*)")
+_KLOG = re.compile(r"([IWEF])(?:\d{4}){1,2} \d\d:\d\d:\d\d\.\d+ +\d+ [^\s\]]+\] ?(.*)")
 _WORDS = "|".join(word for word in _LEVELS if len(word) > 1)
 _LEVEL_MARK = re.compile(
     rf"\[ ?(?i:({_WORDS})) *\]:?"

@@ -18,7 +18,8 @@ def _excuses(text: str) -> Caseless:
 REASON = _phrases(
     r"no such |not found|does ?n[o']t exist|permission denied|not permitted|denied|forbidden|unauthori[sz]ed"
     r"|refused|unreachable|no route|i/o timeout|too many |no space|read-only file"
-    r"|out of memory|cannot allocate|exec format|illegal instruction|not support|unsupported|x509|expired"
+    r"|out of memory|(?:cannot|could ?n[o']t) allocate|exec format|illegal instruction"
+    r"|not support|unsupported|x509|expired"
     r"|invalid |unknown (?:flag|option|field|key|argument|command|shorthand)|unrecogni[sz]ed|not defined"
     r"|undefined|mismatch|incompatible|too (?:old|low|small|large|long)|not (?:set|enabled|loaded|mounted)"
     r"|is required|requires? |must |missing|malformed|corrupt|unmarshal|syntax error|resource busy"
@@ -95,6 +96,8 @@ PAUSE_WORDS = frozenset(
 )
 # A program's name, and that it did not come up.
 DID_NOT_START = re.compile(r"(?i)(?:[\w-]+ ){1,2}(?:failed to|did not|could not) (?:start|initiali[sz]e)\W*")
+# A crash handler's word that the program aborted, which it did for the reason before.
+ABORTED = re.compile(r"(?i)\W*(?:caught|received) (?:signal )?(?:aborted|sigabrt)\b")
 # It was told to stop from outside.
 SIGNALLED = _phrases(
     r"(?:received|caught|got)\W+(?:\w+ ){0,3}(?:signal|sigterm)|(?:signal|sigterm) (?:received|caught)"
