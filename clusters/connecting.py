@@ -123,10 +123,13 @@ def import_dump(
     *,
     replace: bool = False,
     unpacked_limit: int = FILE_LIMIT,
+    all_namespaces: bool = False,
 ) -> Cluster:
     """Records the files as one observation. If they are refused, nothing changes."""
     check_name(name)
     observation = read_dump(paths, as_of, note, unpacked_limit)
+    if all_namespaces:
+        observation = msgspec.structs.replace(observation, only_namespaces=())
     cluster, created = Cluster.objects.get_or_create(name=name, defaults={"source": Cluster.Source.DUMP})
     if cluster.goes_stale:
         kind = "pushed" if cluster.is_pushed else "polled"

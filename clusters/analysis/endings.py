@@ -7,7 +7,8 @@ from typing import NamedTuple
 from clusters.analysis.nodes import is_leaving, is_ready
 from clusters.analysis.policy import Policy, RequiredAgent
 from clusters.analysis.required import required_nodes, waived_nodes
-from clusters.analysis.verdicts import Assessment, DaemonSetVerdict, Finding
+from clusters.analysis.taints import is_lasting
+from clusters.analysis.verdicts import Assessment, DaemonSetVerdict, Finding, NodeVerdict
 from clusters.analysis.vocabulary import HEALTH_CODES, Code, Health, State, SubjectKind
 from clusters.analysis.wording import agree, listing
 from clusters.kube.observation import Observation
@@ -15,6 +16,7 @@ from clusters.kube.observation import Observation
 _PLACEMENT_CODES = frozenset({Code.COVERAGE_GAP, Code.STRANDED_PODS, Code.RUNS_NOWHERE})
 # Each says that the agent is not doing its work on some nodes, so each can take over from a milder one.
 _ABSENCE_CODES = HEALTH_CODES | _PLACEMENT_CODES
+_POD_CODES = HEALTH_CODES | {Code.FREQUENT_RESTARTS}
 
 
 class Outcome(StrEnum):
@@ -53,10 +55,12 @@ def why_left_out(observation: Observation, subject: str) -> str:
         return "The latest data holds no DaemonSets."
     if subject in observation.skipped_daemonsets:
         return "The latest dump gives it a kind or apiVersion that is not known, so it was skipped."
-    if observation.only_namespaces and subject.partition("/")[0] not in observation.only_namespaces:
-        covered = listing(observation.only_namespaces)
+    namespace, listed = subject.partition("/")[0], {each.name for each in observation.namespaces}
+    is_outside = observation.only_namespaces and namespace not in observation.only_namespaces
+    if is_outside and (namespace in listed or not listed):
         return (
-            f"The latest dump covers only {covered}. One with -A and namespaces would show if it was deleted."
+            f"The latest dump covers only {listing(observation.only_namespaces)}. Make one with -A, or if "
+            "this was, import it with --all-namespaces."
         )
     return ""
 
@@ -77,6 +81,8 @@ class Endings:
         is_absent = is_about_agent and finding.subject not in self.verdicts
         if is_absent and (reason := why_left_out(self.observation, finding.subject)):
             return reason
+        if skipped := [name for name in self.observation.skipped_nodes if name in finding.nodes]:
+            return f"The latest dump gives {listing(skipped)} a kind or apiVersion that is not known."
         if not is_about_agent and finding.code is not Code.REQUIRED_AGENT_MISSING:
             needed = ["nodes"]
         elif finding.nodes or finding.code not in HEALTH_CODES:
@@ -115,13 +121,11 @@ class Endings:
         is_absent = kind is SubjectKind.DAEMONSET and subject not in self.verdicts
         if is_absent and not why_left_out(self.observation, subject):
             return Ending(Outcome.DELETED, "The DaemonSet was deleted.")
-        if kind is SubjectKind.NODE and "nodes" not in missing and subject not in self.nodes:
+        if "nodes" in missing or not set(self.observation.skipped_nodes).isdisjoint(finding.nodes):
+            return None
+        if kind is SubjectKind.NODE and subject not in self.nodes:
             return Ending(Outcome.DELETED, "The node was deleted from the cluster.")
-        if (
-            kind is SubjectKind.POOL
-            and "nodes" not in missing
-            and subject not in self.assessment.pools.values()
-        ):
+        if kind is SubjectKind.POOL and subject not in self.assessment.pools.values():
             return Ending(Outcome.DELETED, "The pool's nodes were deleted, or now belong to another pool.")
         return None
 
@@ -135,6 +139,12 @@ class Endings:
         if finding.code not in HEALTH_CODES and (ending := self._continued(finding, [finding.subject])):
             return ending
         present = [name for name in finding.nodes if name in verdict.nodes]
+        if finding.code in _POD_CODES and (
+            stranded := [n for n in present if _hides_a_pod(verdict.nodes[n])]
+        ):
+            return self._as_requirement(finding.subject, stranded) or _unconfirmed(
+                f"Its pod on {listing(stranded)} is stranded by a taint, and has not been seen to be well."
+            )
         if finding.code is Code.ROLLOUT_STALLED and present and _went_around(verdict, present):
             return _recovered_but_for(present, [verdict])
         if reason := _not_yet_well(present, [verdict]) or _still_moving(finding, verdict, present):
@@ -170,6 +180,14 @@ class Endings:
             return _unconfirmed(f"The agent has not been seen running on {listing(names)}.")
         return _recovered_but_for(names, variants)
 
+    def _as_requirement(self, subject: str, names: list[str]) -> Ending | None:
+        required = {agent.name for agent in self.policy.required if subject in agent.daemonsets}
+        for found in self.assessment.findings:
+            is_its_own = found.code is Code.REQUIRED_AGENT_MISSING and found.subject in required
+            if is_its_own and set(names) <= set(found.nodes):
+                return _continued_as(found)
+        return None
+
     def _health_finding(self, subject: str) -> Finding | None:
         found = self.assessment.findings
         return next((each for each in found if each.subject == subject and each.code in HEALTH_CODES), None)
@@ -195,6 +213,12 @@ class Endings:
 
 def _continued_as(successor: Finding) -> Ending:
     return Ending(Outcome.CONTINUED, f"Not over: it goes on as {successor.code}.", successor)
+
+
+def _hides_a_pod(node: NodeVerdict) -> bool:
+    """A taint makes a failing pod `stranded`, and mends nothing. A passing one changes no intent either."""
+    is_tainted = node.state is State.STRANDED and node.reason == "UntoleratedTaint"
+    return is_tainted and not (node.covered and any(map(is_lasting, node.taints)))
 
 
 def _went_around(verdict: DaemonSetVerdict, blockers: list[str]) -> bool:

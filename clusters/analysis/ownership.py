@@ -12,6 +12,7 @@ _PLACES = {
     managers.ARGO_CD: ("in the git source of {source}", "its Application"),
     managers.FLUX: ("in the git source of {source}", "its Kustomization or HelmRelease"),
     managers.FLEET: ("in the git source of {source}", "its bundle"),
+    managers.CONFIG_SYNC: ("in the source of {source}", "its RootSync or RepoSync"),
     managers.HELM: ("in the values of {source}", "its release"),
     managers.EKS: ("in {source} (aws eks update-addon)", "the EKS add-on's version or configuration values"),
     managers.GKE: ("in {source}, or through Google's support", "the cluster's GKE settings"),

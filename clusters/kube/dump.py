@@ -174,7 +174,8 @@ class _Dump:
             observation,
             logs=logs,
             pod_blueprints=self.blueprints.of_rollouts(),
-            only_namespaces=() if NAMESPACES in self.found else self.gaps.only_namespaces(),
+            only_namespaces=self.gaps.only_namespaces(NAMESPACES in self.found),
+            skipped_nodes=tuple(self.gaps.nodes),
             skipped_daemonsets=tuple(self.gaps.daemonsets),
         )
 
@@ -237,8 +238,8 @@ class _Dump:
         except msgspec.DecodeError as error:
             raise UnreadableError(f"has a {kind}, “{packed.name}”, that cannot be read: {error}") from None
         self._note_times(packed.body, source.metadata.creation_timestamp)
-        if packed.namespace and resource in (DAEMONSETS, PODS):
-            self.gaps.namespaces.add(packed.namespace)
+        if packed.namespace:
+            self.gaps.note_namespace(resource, packed.namespace)
         objects = self.found.setdefault(resource, {})
         if kept is not None:
             objects[kept.uid] = kept

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from clusters.analysis.wording import count, listing
 from clusters.kube.bounds import as_name
-from clusters.kube.resources import DAEMONSETS, RESOURCES, Resource
+from clusters.kube.resources import DAEMONSETS, NODES, PODS, RESOURCES, Resource
 
 _BY_LOWER_KIND = {resource.kind.lower(): resource for resource in RESOURCES}
 # What `kubectl cluster-info dump` covers without -A.
@@ -17,10 +17,17 @@ _KINDS_NAMED = 12
 class Gaps:
     def __init__(self) -> None:
         self.namespaces: set[str] = set()
+        self._namespaces_of_any_kind: set[str] = set()
         # NAMESPACE/NAME of what was probably meant to be a DaemonSet.
         self.daemonsets: list[str] = []
+        self.nodes: list[str] = []
         self._skipped: Counter[tuple[str, str]] = Counter()
         self._meant: dict[tuple[str, str], Resource | None] = {}
+
+    def note_namespace(self, resource: Resource, namespace: str) -> None:
+        self._namespaces_of_any_kind.add(namespace)
+        if resource in (DAEMONSETS, PODS):
+            self.namespaces.add(namespace)
 
     def skip(self, kind: str, api_version: str, namespace: str, name: str) -> None:
         key = as_name(kind), as_name(api_version)
@@ -29,6 +36,8 @@ class Gaps:
             self._meant[key] = _probably_meant(*key)
         if self._meant[key] is DAEMONSETS:
             self.daemonsets.append(as_name(f"{namespace or 'default'}/{name}"))
+        elif self._meant[key] is NODES:
+            self.nodes.append(as_name(name))
 
     def notes(self) -> Iterator[str]:
         others = []
@@ -43,9 +52,13 @@ class Gaps:
         if others:
             yield f"Skipped kinds that Everynode does not read: {listing(others, _KINDS_NAMED)}."
 
-    def only_namespaces(self) -> tuple[str, ...]:
+    def only_namespaces(self, has_namespaces: bool = False) -> tuple[str, ...]:
         """Those that it holds, if it looks as if it was made without -A."""
-        is_narrow = len(self.namespaces) == 1 or self.namespaces <= _DEFAULT_NAMESPACES
+        if has_namespaces:
+            # The usual command with -n in place of -A still lists them all.
+            is_narrow = len(self._namespaces_of_any_kind) == 1
+        else:
+            is_narrow = len(self.namespaces) == 1 or self.namespaces <= _DEFAULT_NAMESPACES
         return tuple(sorted(map(as_name, self.namespaces))) if is_narrow else ()
 
 

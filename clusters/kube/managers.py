@@ -13,9 +13,11 @@ ADDON_MANAGER = "the add-on manager"
 ARGO_CD = "Argo CD"
 FLUX = "Flux"
 FLEET = "Rancher Fleet"
+CONFIG_SYNC = "Config Sync"
 HELM = "Helm"
 
 _MANAGED_BY = "app.kubernetes.io/managed-by"
+_RANCHER = "objectset.rio.cattle.io"
 _FLUX_SOURCES = {"helm.toolkit.fluxcd.io": "HelmRelease", "kustomize.toolkit.fluxcd.io": "Kustomization"}
 
 
@@ -42,6 +44,9 @@ def _platform(meta: wire.ManagedMeta, images: Iterable[str]) -> Manager | None:
         return Manager(EKS)
     if meta.labels.get("kubernetes.azure.com/managedby") == "aks":
         return Manager(AKS)
+    is_k3s_addon = meta.annotations.get(f"{_RANCHER}/owner-gvk", "").endswith("Kind=Addon")
+    if is_k3s_addon or labelled == "kops" or "resources.gardener.cloud/managed-by" in meta.labels:
+        return Manager(ADDON_MANAGER)
     # In the other mode, EnsureExists, the add-on manager leaves edits alone.
     if meta.labels.get("addonmanager.kubernetes.io/mode") != "Reconcile":
         return None
@@ -61,6 +66,8 @@ def _git_ops(meta: wire.ManagedMeta) -> Manager | None:
         if domain in domains:
             name = _qualified(meta.labels.get(f"{domain}/namespace"), meta.labels.get(f"{domain}/name"))
             return Manager(FLUX, name and f"{kind} {name}")
+    if meta.annotations.get("configmanagement.gke.io/managed") == "enabled":
+        return Manager(CONFIG_SYNC)
     return Manager(FLEET) if "fleet.cattle.io" in domains else None
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from clusters.errors import InputError
-from clusters.kube.observation import Observation
+from clusters.kube.observation import Container, Observation
 from clusters.kube.wire import without_nul
 from clusters.push.messages import FORMAT, Message
 
@@ -20,6 +20,7 @@ CONTAINERS = 3_000_000
 TEXT_CHARACTERS = 100_000
 # Kubernetes' own limit for a name. Ours for a UID, which is normally 36.
 _LONGEST = {"name": 253, "namespace": 253, "uid": 253}
+_INT64 = range(-(2**63), 2**63)
 NODES = 20_000
 DAEMONSETS = 2_000
 PODS = 300_000
@@ -92,7 +93,7 @@ def _check_value(value: Any, field: str) -> None:
         if len(value) > (limit := _LONGEST.get(field, TEXT_CHARACTERS)):
             raise TooLargeError(f"`{field}` may be {limit:,} characters at most.")
     elif isinstance(value, int):
-        if abs(value) >= 2**63:
+        if value not in _INT64:
             raise InputError(f"`{field}` does not fit in 64 bits.")
     elif isinstance(value, datetime):
         if value.tzinfo is None:
@@ -100,7 +101,8 @@ def _check_value(value: Any, field: str) -> None:
     elif isinstance(value, msgspec.Struct):
         for name in value.__struct_fields__:
             if inner := getattr(value, name):
-                _check_value(inner, name)
+                # An API server does not check the names in a pod's status.
+                _check_value(inner, f"container {name}" if isinstance(value, Container) else name)
     elif isinstance(value, dict):
         _check_value((*value, *value.values()), field)
     elif isinstance(value, tuple | list):

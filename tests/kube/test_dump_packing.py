@@ -154,6 +154,15 @@ def elsewhere(item):
     return item | {"metadata": item["metadata"] | {"namespace": "other"}}
 
 
+def is_dead_node(item):
+    return (item["kind"], item["metadata"]["name"]) == ("Node", "aks-general-4")
+
+
+ONE_NAMESPACE = [
+    elsewhere(each) if "namespace" in each["metadata"] else each for each in ITEMS if not is_shipper(each)
+]
+
+
 @pytest.mark.parametrize(
     "partial",
     [
@@ -161,8 +170,10 @@ def elsewhere(item):
         [each for each in ITEMS if each["kind"] == "DaemonSet"],
         [each | {"kind": "Daemonset"} if is_shipper(each) else each for each in ITEMS],
         [elsewhere(each) for each in ITEMS if each["kind"] != "Namespace" and not is_shipper(each)],
+        ONE_NAMESPACE,
+        [each | {"kind": "Nod"} if is_dead_node(each) else each for each in ITEMS],
     ],
-    ids=["only nodes", "only DaemonSets", "misspelt", "another namespace"],
+    ids=["only nodes", "only DaemonSets", "misspelt", "another namespace", "-n", "misspelt node"],
 )
 def test_what_a_dump_does_not_cover_stays_open_and_shows_its_age(db, viewer_client, partial):
     cluster = import_dump("lab", [upload(DATA)])
@@ -176,6 +187,18 @@ def test_what_a_dump_does_not_cover_stays_open_and_shows_its_age(db, viewer_clie
 
     import_dump("lab", [upload(DATA)], first_time + timedelta(minutes=2))
     assert cluster.findings.get(code="rollout-stalled").unconfirmed_since is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "namespaces"), [(["--all-namespaces"], ["agents", "other"]), ([], ["other"])]
+)
+def test_a_dump_of_one_namespace_shows_a_deletion_if_it_is_whole(db, tmp_path, flags, namespaces):
+    cluster = import_dump("lab", [upload(DATA)])
+    listed = [{"kind": "Namespace", "metadata": {"name": name, "uid": name}} for name in namespaces]
+    rest = [each for each in ONE_NAMESPACE if each["kind"] != "Namespace"]
+    (tmp_path / "dump.json").write_text(json.dumps([*listed, *rest]))
+    run("import_dump", "lab", tmp_path / "dump.json", f"--as-of={cluster.observed_at + timedelta(1)}", *flags)
+    assert cluster.findings.get(code="rollout-stalled").outcome == "deleted"
 
 
 def test_a_time_in_the_future_is_refused(db):

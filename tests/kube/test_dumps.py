@@ -197,6 +197,9 @@ def test_quantities(text, number):
         ({"labels": {"app.kubernetes.io/managed-by": "Helm", "helm.toolkit.fluxcd.io/name": "a"}}, "Flux"),
         ({"labels": {"kustomize.toolkit.fluxcd.io/name": "agents"}}, "Flux"),
         ({"annotations": {"argocd.argoproj.io/tracking-id": "a:apps/DaemonSet:b/c"}}, "Argo CD"),
+        ({"annotations": {"configmanagement.gke.io/managed": "enabled"}}, "Config Sync"),
+        ({"annotations": {"objectset.rio.cattle.io/owner-gvk": "k3s/v1, Kind=Addon"}}, "the add-on manager"),
+        ({"labels": {"app.kubernetes.io/managed-by": "kops"}}, "the add-on manager"),
         ({"labels": {"app.kubernetes.io/instance": "logs"}}, ""),
     ],
 )

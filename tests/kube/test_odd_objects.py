@@ -54,7 +54,7 @@ def odd_container(pick):
     waiting = {"reason": pick(("CrashLoopBackOff", *TEXTS)), "message": pick(TEXTS)}
     state = pick(({"waiting": waiting}, {"running": {"startedAt": pick(TIMES)}}))
     facts = {
-        "name": "agent",
+        "name": pick(("agent", *TEXTS)),
         "image": pick(TEXTS),
         "imageID": "",
         "ready": False,

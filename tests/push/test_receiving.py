@@ -12,7 +12,7 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from clusters.kube.differences import same_objects
-from clusters.kube.observation import LogReading, Namespace
+from clusters.kube.observation import Container, LogReading, Namespace
 from clusters.models import Cluster, PushToken, TimelineEvent
 from clusters.push import unpacking
 from clusters.push.messages import Failure
@@ -30,6 +30,11 @@ def crashing_on(count):
 
 def holds(pushing, observation):
     return same_objects(store.load_observation(pushing.cluster), observation)
+
+
+def test_what_an_api_server_accepts_in_one_object_does_not_stop_the_cluster_s_pushes(pushing):
+    odd = pod(AGENT, NODES[0], containers=(Container("x" * 300, memory_limit=-(2**63)),))
+    assert pushing.send(pushing.message(observe(NODES, [AGENT], [odd]))) == "recorded"
 
 
 def test_a_change_builds_on_the_message_before(pushing):

@@ -24,10 +24,16 @@ class Command(EverynodeCommand):
             action="store_true",
             help="If the dump is of another cluster than the name stands for, forget that one's history.",
         )
+        parser.add_argument(
+            "--all-namespaces",
+            action="store_true",
+            help="It was made with -A, although it holds the objects of only one namespace.",
+        )
 
     def handle(self, *args: Any, cluster: str, paths: list[str], as_of: str | None, **options: Any) -> None:
         moment = None if as_of is None else check_dump_time(_parse_time(as_of))
-        imported = import_dump(cluster, paths, moment, self._note, replace=options["replace"])
+        flags = {name: options[name] for name in ("replace", "all_namespaces")}
+        imported = import_dump(cluster, paths, moment, self._note, **flags)
         self.stdout.write(describe_import(imported))
 
     def _note(self, text: str) -> None:
