@@ -33,6 +33,8 @@ class _Ledger(NamedTuple):
     cluster_name: str
     is_removed: bool
     observed_at: datetime | None
+    # Unix time. For a ledger with no pages, when its requirement was deleted.
+    noted_at: int
 
 
 class ClusterRecord(NamedTuple):
@@ -98,10 +100,17 @@ def gather_evidence(name: str, since: datetime, until: datetime, user: Person | 
         own = tally(pages[ledger.pk], outages[ledger.pk], start, end)
         if own.terms or own.unseen:
             records.append(ClusterRecord(ledger.cluster_name, ledger.is_removed, own))
+    # By name and whether it is removed: until when nothing is on record.
+    unrecorded = {
+        (ledger.cluster_name, ledger.is_removed): min(ledger.noted_at, end)
+        for ledger in ledgers
+        if not pages[ledger.pk] and ledger.noted_at > start
+    }
     if requirement:
-        unrecorded = requirement.chosen_clusters().visible_to(user).exclude(ledgers__requirement=requirement)
-        nothing = Tally(0, [], [Unseen(start, end, NO_RECORD, 0)], [])
-        records += [ClusterRecord(each, False, nothing) for each in unrecorded.values_list("name", flat=True)]
+        unread = requirement.chosen_clusters().visible_to(user).exclude(ledgers__requirement=requirement)
+        unrecorded |= {(each, False): end for each in unread.values_list("name", flat=True)}
+    for cluster, last in unrecorded.items():
+        records.append(ClusterRecord(*cluster, Tally(0, [], [Unseen(start, last, NO_RECORD, 0)], [])))
     records.sort(key=lambda record: (record.name, record.is_removed))
     return Evidence(name, since, until, now, not _sees_all(user), records)
 
@@ -139,12 +148,12 @@ def _visible(ledgers: QuerySet[Ledger], user: Person | None) -> list[_Ledger]:
     """A removed cluster is judged by the labels that it last had."""
     present = ("cluster__name", "cluster__labels", "cluster__observed_at")
     rows = ledgers.values_list(
-        "pk", "requirement_name", "is_open", "cluster_name", "cluster_labels", *present
+        "pk", "requirement_name", "is_open", "cluster_name", "cluster_labels", "noted_at", *present
     )
     reach = None if user is None else reach_of(user)
     return [
-        _Ledger(pk, requirement, is_open, name or last_name, name is None, observed_at)
-        for pk, requirement, is_open, last_name, last_labels, name, labels, observed_at in rows
+        _Ledger(pk, requirement, is_open, name or last_name, name is None, observed_at, noted_at)
+        for pk, requirement, is_open, last_name, last_labels, noted_at, name, labels, observed_at in rows
         if reach is None or reach.allows(Role.VIEWER, last_labels if name is None else labels)
     ]
 

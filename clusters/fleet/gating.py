@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from clusters.analysis.fleet.cohorts import Sighting
 from clusters.analysis.fleet.exact import Split
-from clusters.analysis.fleet.gate import FEWEST_NODES, Decision, Outcome, decide
+from clusters.analysis.fleet.gate import FEWEST_NODES, Decision, Outcome, decide, without_bad_versions
 from clusters.analysis.fleet.images import UNKNOWN_VERSION, is_newer, parse_image, short_digest, spellings_of
 from clusters.analysis.wording import agree, count, listing
 from clusters.documents import Document
@@ -51,11 +51,14 @@ def judge_version(overview: Overview, version: str, fewest_nodes: int = FEWEST_N
         running = listing([line.version for line in overview.versions], 10) or "none"
         sentence = f"Too little evidence on {subject}: no node is known to run it. Running now: {running}."
         return Decision(Outcome.TOO_LITTLE_EVIDENCE, sentence + _unknown(overview), Split())
-    others = [each for each in evidence if each.version not in (version, UNKNOWN_VERSION)]
+    every_other = [each for each in evidence if each.version not in (version, UNKNOWN_VERSION)]
+    others = without_bad_versions(every_other)
     nearby = [each for each in others if each.cluster in chosen]
     is_widened = sum(each.cohort.judged for each in nearby) < FEWEST_NODES and len(nearby) < len(others)
     decision = decide(subject, own, others if is_widened else nearby, fewest_nodes)
     notes = " The other versions are counted outside the selector too." if is_widened else ""
+    if bad := sorted({each.version for each in every_other} - {each.version for each in others}):
+        notes += f" It is not compared with {listing(bad)}, which did worse than the rest."
     if any(not each.is_current for each in own):
         notes += " This includes nodes that no longer run it."
     if decision.outcome is not Outcome.WORSE:

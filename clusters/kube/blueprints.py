@@ -18,6 +18,8 @@ from clusters.kube.wire_probes import Handler
 from clusters.kube.wire_security import SecurityContext
 
 SETTINGS_KEPT = 400
+SCHEDULER, GATES = "scheduler", "scheduling gates"
+POD_AFFINITY, POD_ANTI_AFFINITY = "pod affinity", "pod anti-affinity"
 
 # By kind of volume: what to call it, and the field that names its source.
 _VOLUME_SOURCES = {
@@ -80,6 +82,10 @@ def _pod_settings(spec: wire.TemplateSpec) -> Iterator[Setting]:
         "priority class": spec.priority_class_name,
         "DNS policy": "" if spec.dns_policy == "ClusterFirst" else spec.dns_policy,
         "pull secrets": ", ".join(secret.name for secret in spec.image_pull_secrets),
+        SCHEDULER: "" if spec.scheduler_name == "default-scheduler" else spec.scheduler_name,
+        GATES: ", ".join(gate.name for gate in spec.scheduling_gates),
+        POD_AFFINITY: "required" if spec.affinity.pod_affinity.required else "",
+        POD_ANTI_AFFINITY: "required" if spec.affinity.pod_anti_affinity.required else "",
     }
     values |= _security(spec.security_context)
     return (Setting("", name, value) for name, value in values.items() if value)

@@ -118,6 +118,15 @@ class Affinity(Wire, frozen=True):
         return None if required is None else required.node_selector_terms or ()
 
 
+class PodAffinity(Wire, frozen=True):
+    required: Any = field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
+
+
+class TemplateAffinity(Affinity, frozen=True):
+    pod_affinity: PodAffinity = PodAffinity()
+    pod_anti_affinity: PodAffinity = PodAffinity()
+
+
 class Port(Wire, frozen=True):
     container_port: int = 0
     host_port: int = 0
@@ -173,6 +182,7 @@ class PodSpec(Wire, frozen=True):
 
 
 class TemplateSpec(PodSpec, frozen=True):
+    affinity: TemplateAffinity = TemplateAffinity()
     init_containers: tuple[TemplateContainer, ...] = ()
     containers: tuple[TemplateContainer, ...] | None = None
     node_selector: dict[str, str] = {}
@@ -188,6 +198,8 @@ class TemplateSpec(PodSpec, frozen=True):
     service_account_name: str = ""
     dns_policy: str = ""
     image_pull_secrets: tuple[Named, ...] = ()
+    scheduler_name: str = ""
+    scheduling_gates: tuple[Named, ...] = ()
 
 
 class TemplateMeta(Wire, frozen=True):

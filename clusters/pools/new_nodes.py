@@ -58,6 +58,15 @@ def new_nodes(
     return [LabelsAndTaints(labels, base.taints) for labels in (first, *others)]
 
 
+def instance_types(provider: Provider, spec: PoolSpec | None) -> tuple[str, ...]:
+    if spec is None:
+        return ()
+    limits = [each for each in provider.open_labels(spec) if each.key == SIZE_LABEL]
+    named = [value for each in limits if each.operator == "In" for value in each.values] or [spec.vm_size]
+    allowed = (name for name in named if name and all(holds(each, {SIZE_LABEL: name}) for each in limits))
+    return tuple(dict.fromkeys(allowed))
+
+
 def _finished(labels: dict[str, str | None] | dict[str, str]) -> dict[str, str]:
     known = {key: value for key, value in labels.items() if value is not None}
     return known | {old: known[new] for old, new in _OLD_NAMES.items() if new in known}

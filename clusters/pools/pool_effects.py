@@ -14,7 +14,7 @@ from clusters.kube.quantities import PODS
 from clusters.pools.arrival import Arrival, arrival_of, crowding_caution
 from clusters.pools.edits import PoolEdit
 from clusters.pools.marks import HOSTNAME_LABEL, LabelsAndTaints, MarkEdit
-from clusters.pools.new_nodes import new_nodes
+from clusters.pools.new_nodes import instance_types, new_nodes
 from clusters.pools.providers.base import Provider
 from clusters.pools.spec import PoolSpec
 
@@ -49,6 +49,8 @@ def with_pool_edit(after: After, edit: PoolEdit, provider: Provider | None = Non
         is_inherited=provider.manages_pools,
         replaces_members=bool(edit.replaced),
         may_grow=bool(edit.before and edit.after and provider.raises_bound(edit.before, edit.after)),
+        types_before=instance_types(provider, edit.before),
+        types_after=instance_types(provider, edit.after),
     )
     after = replace(
         after, new_nodes=(*after.new_nodes, pool), replaced_nodes=after.replaced_nodes | set(edit.replaced)
@@ -64,7 +66,8 @@ def empty_pool(provider: Provider, spec: PoolSpec, *clusters: Observation) -> Ne
     """A pool with no nodes that stays as it is, for a change to the DaemonSets of `clusters`."""
     templates = [daemonset.scheduling for cluster in clusters for daemonset in cluster.daemonsets]
     made = _as_nodes(new_nodes(provider, spec, (), clusters[0].nodes, templates))
-    return NewNodes(spec.name, made, made)
+    types = instance_types(provider, spec)
+    return NewNodes(spec.name, made, made, types_before=types, types_after=types)
 
 
 def arrival_of_edit(edit: PoolEdit, nodes: Sequence[Node], provider: Provider | None = None) -> Arrival:

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from clusters.analysis.forecast.shapes import After
 from clusters.analysis.index import LONG_AGO
 from clusters.analysis.wording import listing
+from clusters.kube.blueprints import GATES, SCHEDULER
 from clusters.kube.observation import DaemonSet, DaemonSetStatus, Namespace, Observation, PriorityClass
 from clusters.kube.pod_security import BASELINE
 from clusters.pools.definitions import DefinedPool
 from clusters.pools.pool_effects import empty_pool
 from clusters.previews.applying_pools import is_same_pool, may_be_empty, members_of, with_pool_change
-from clusters.previews.manifests import settings_digest
+from clusters.previews.manifests import settings_digest, unmodelled_settings
 from clusters.previews.proposal import (
     DAEMONSET,
     NAMESPACE,
@@ -123,6 +124,7 @@ class Applier:
 
     def _daemonset(self, change: ObjectChange, old: DaemonSet | None, new: DaemonSet) -> DaemonSet:
         self._check_namespace(change, old, new)
+        self._check_scheduling(change, old, new)
         if old is None:
             status = DaemonSetStatus(observed_generation=1)
             return replace(new, created_at=LONG_AGO, generation=1, template_generation="1", status=status)
@@ -153,6 +155,16 @@ class Applier:
             self._skip(
                 change.what, "Whether Pod Security admits its pods is not known: namespaces were not read."
             )
+
+    def _check_scheduling(self, change: ObjectChange, old: DaemonSet | None, new: DaemonSet) -> None:
+        for setting in change.unmodelled:
+            if old and setting in unmodelled_settings(old):
+                continue
+            if setting.name in (SCHEDULER, GATES):
+                gained = f"It gains the {setting.name} {setting.value}"
+                self._skip(change.what, f"{gained}, so whether its pods are ever scheduled is not known.")
+            else:
+                self._caution(f"{new.subject}: its {setting.name} is not judged, and can keep pods Pending.")
 
     def _apply_pool(self, change: PoolChange) -> None:
         members = members_of(change, self.after.cluster.nodes, self._target.pool_label)

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from clusters.analysis.wording import sentence
 from clusters.errors import InputError
 from clusters.kube import reduce, wire
+from clusters.kube.blueprints import GATES, POD_AFFINITY, POD_ANTI_AFFINITY, SCHEDULER
 from clusters.kube.bounds import as_name
-from clusters.kube.observation import DaemonSet
+from clusters.kube.observation import DaemonSet, Setting
 from clusters.kube.wire import Json
 from clusters.pools.definitions import pool_from_object
 from clusters.pools.providers import PROVIDERS
@@ -118,6 +119,13 @@ def settings_digest(daemonset: DaemonSet) -> str:
     return hashlib.sha256(msgspec.json.encode(daemonset.blueprint)).hexdigest()[:16]
 
 
+def unmodelled_settings(daemonset: DaemonSet) -> tuple[Setting, ...]:
+    settings = daemonset.blueprint.settings if daemonset.blueprint else ()
+    return tuple(
+        each for each in settings if each.name in (SCHEDULER, GATES, POD_AFFINITY, POD_ANTI_AFFINITY)
+    )
+
+
 def _with_object(change: ObjectChange, document: Json) -> ObjectChange:
     version = _VERSIONS[change.kind]
     metadata = document["metadata"]
@@ -142,7 +150,10 @@ def _with_object(change: ObjectChange, document: Json) -> ObjectChange:
     daemonset = reduce.daemonset(source, version)
     check_daemonset(source, daemonset)
     return replace(
-        change, daemonset=replace(daemonset, blueprint=None), settings_digest=settings_digest(daemonset)
+        change,
+        daemonset=replace(daemonset, blueprint=None),
+        settings_digest=settings_digest(daemonset),
+        unmodelled=unmodelled_settings(daemonset),
     )
 
 

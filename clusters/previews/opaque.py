@@ -22,6 +22,14 @@ _OPAQUE = {
     ("datadoghq.com", "DatadogAgent"): _OPERATED,
     ("dynatrace.com", "DynaKube"): _OPERATED,
     ("nvidia.com", "ClusterPolicy"): _OPERATED,
+    ("fluentbit.fluent.io", "FluentBit"): _OPERATED,
+    ("logging.banzaicloud.io", "FluentbitAgent"): _OPERATED,
+    ("observability.openshift.io", "ClusterLogForwarder"): _OPERATED,
+    ("operator.tigera.io", "Installation"): _OPERATED,
+    ("falcon.crowdstrike.com", "FalconNodeSensor"): _OPERATED,
+    ("mellanox.com", "NicClusterPolicy"): _OPERATED,
+    ("template.openshift.io", "Template"): _RENDERED_LATER.format("oc process"),
+    ("", "Node"): "A change to one node's labels or taints is not judged. Preview its pool.",
     ("eksctl.io", "ClusterConfig"): _FOREIGN_POOL,
 }
 

@@ -17,6 +17,7 @@ from clusters.previews.sensitive import concealed
 
 # Resources that no reader here understands, but which plainly change nodes or agents.
 _BEARS_ON_AGENTS = re.compile(r"node_?(pool|group)|agent_?pool|eks_addon|^kubernetes_(node_taint|labels)$")
+_CLUSTER = re.compile(r"(eks|kubernetes|k8s|lke)_cluster$")
 
 
 class _Deferred(msgspec.Struct):
@@ -59,9 +60,17 @@ def _is_relevant(resource_type: str) -> bool:
     return is_understood or bool(_BEARS_ON_AGENTS.search(resource_type))
 
 
+def _takes_nodes_with_it(resource: Resource) -> bool:
+    """A whole cluster goes, or a resource for any API has a pool's or a cluster's type as its argument."""
+    resource_type = resource.source.type
+    if resource_type.startswith("azapi_"):
+        return "Microsoft.ContainerService/" in str((resource.after or resource.before).get("type"))
+    return bool(_CLUSTER.search(resource_type)) and (resource.is_deleted or resource.is_replaced)
+
+
 def _read_resource(resource: Resource, salt: str) -> list[Change | Skipped]:
     resource_type = resource.source.type
-    if not _is_relevant(resource_type):
+    if not (_is_relevant(resource_type) or _takes_nodes_with_it(resource)):
         return []
     try:
         if resource_type in TERRAFORM_TYPES:

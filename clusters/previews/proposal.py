@@ -6,7 +6,7 @@ import msgspec
 
 from clusters.errors import InputError
 from clusters.kube.bounds import bounded
-from clusters.kube.observation import DaemonSet, Namespace, PriorityClass, RuntimeClass, Value
+from clusters.kube.observation import DaemonSet, Namespace, PriorityClass, RuntimeClass, Setting, Value
 from clusters.kube.wire import without_nul
 from clusters.pools.providers import PROVIDERS
 from clusters.pools.providers.base import Provider
@@ -62,6 +62,8 @@ class ObjectChange(Value, frozen=True, tag="object"):
     is_namespace_assumed: bool = False
     # None for a manifest, which is meant for every cluster that is chosen.
     where: Whereabouts | None = None
+    # Those of its settings that can keep a pod Pending in ways that a preview does not follow.
+    unmodelled: tuple[Setting, ...] = ()
 
     def __post_init__(self) -> None:
         if self.after is not None and type(self.after).__name__ != self.kind:

@@ -140,7 +140,8 @@ def _clauses(clusters: Sequence[Json]) -> Iterator[tuple[str, str]]:
             previous = who
     for tone, words in (("warn", "lack"), ("ok", "get")):
         agents = _agents(e for _, e in effects if any(line.tone == tone for line in _new_node_lines([e])))
-        if agents and not (previous and tone == "ok"):
+        # A gain is no headline beside anything else.
+        if agents and not (tone == "ok" and (previous or any(each["findings"] for each in clusters))):
             yield f"new nodes {words} {_who(agents)}", tone
 
 

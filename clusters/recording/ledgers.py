@@ -106,3 +106,15 @@ def _keep_record_of(instance: Cluster, **_: Any) -> None:
     for ledger in cluster.ledgers.filter(is_open=True):
         _close(ledger, cluster, ended_at)
     cluster.ledgers.update(cluster_name=cluster.name, cluster_labels=cluster.labels)
+
+
+@receiver(pre_delete, sender=Requirement)
+def _keep_unread_clusters_of(instance: Requirement, **_: Any) -> None:
+    """Once its selector is gone, nothing else would show that some of its clusters were never read."""
+    if not instance.ledgers.exists():
+        return
+    unread = instance.chosen_clusters().exclude(ledgers__requirement=instance).values_list("pk", flat=True)
+    now = int(timezone.now().timestamp())
+    Ledger.objects.bulk_create(
+        Ledger(cluster_id=pk, requirement_name=instance.name, is_open=False, noted_at=now) for pk in unread
+    )

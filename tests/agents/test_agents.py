@@ -368,3 +368,22 @@ def test_a_bad_version_of_the_past_excuses_no_later_one():
         report(f"new-{name}", [*hosts(3, "2.2", fails="CrashLoopBackOff"), *hosts(9, "2.2")])
     said, status = run("gate", "sensor", "2.2")
     assert (status, "on 6 of 24 against 0 of 40" in said) == (1, True), said
+
+
+def test_a_version_that_was_rolled_back_is_no_standard_for_the_next(stopwatch):
+    crashing = {"fails": "CrashLoopBackOff"}
+    third = [*hosts(3, "2.2", **crashing), *hosts(5, "2.2")]
+    for members in (hosts(8), hosts(8, "2.1", **crashing), hosts(8), third):
+        stopwatch.advance(seconds=30)
+        for name in "abcd":
+            report(name, members)
+    said, status = run("gate", "sensor", "2.2")
+    assert (status, "against 0 of 32" in said, "not compared with 2.1" in said) == (1, True, True), said
+
+
+def test_two_clusters_that_fail_throughout_are_not_one():
+    report("old", hosts(8))
+    for name in "ab":
+        report(f"fine-{name}", hosts(8, "2.1"))
+        report(f"broken-{name}", hosts(8, "2.1", fails="CrashLoopBackOff"))
+    assert run("gate", "sensor", "2.1")[1] == 1

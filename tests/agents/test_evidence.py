@@ -92,6 +92,14 @@ def test_it_outlives_history_the_cluster_and_the_requirement(period, stopwatch):
     assert not LedgerPage.objects.exists()
 
 
+def test_a_cluster_that_was_never_read_is_still_listed_once_the_requirement_is_gone(period):
+    Cluster.objects.create(name="dark", source="kubeconfig")
+    before = evidence(period)
+    Requirement.objects.all().delete()
+    assert [each["name"] for each in before["clusters"]] == ["dark", "prod"]
+    assert evidence(period)["clusters"] == before["clusters"]
+
+
 def test_a_gap_in_a_dump_is_listed_though_it_adds_no_hours(stopwatch):
     Requirement.objects.create(name="Sensor", daemonsets=["agents/sensor"])
     cluster, since = Cluster.objects.create(name="prod", source="dump"), stopwatch.now

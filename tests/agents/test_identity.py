@@ -40,6 +40,12 @@ def test_versions_are_ordered_by_their_numbers(new, old):
     assert not is_newer(old, new)
 
 
+@pytest.mark.parametrize("other", ["v1.34.0", "v1.34.0-gke.1"])
+def test_two_vendors_builds_of_one_release_have_no_order(other):
+    assert not is_newer("v1.34.0-eksbuild.2", other)
+    assert is_newer("v1.34.1-eksbuild.1", other)
+
+
 @pytest.mark.parametrize(
     ("one", "other", "is_same"),
     [
@@ -51,6 +57,8 @@ def test_versions_are_ordered_by_their_numbers(new, old):
             True,
         ),
         (("datadog", "gcr.io/datadoghq/agent"), ("datadog", "docker.io/datadog/agent"), True),
+        (("dd", "gcr.io/datadoghq/agent"), ("monitor", "docker.io/datadog/agent"), True),
+        (("dd", "gcr.io/datadoghq/agent"), ("datadog-node", "datadoghq.azurecr.io/agent"), True),
         (("log-shipper", "fluent/fluent-bit"), ("log-shipper", "timberio/vector"), False),
         (("datadog", "datadog/agent"), ("grafana-agent", "grafana/agent"), False),
         (("sensor", "acme/sensor", "sensor"), ("edr", "harbor.example/hub-mirror/sensor", "edr"), True),

@@ -85,6 +85,22 @@ def decide(
     return Decision(Outcome.PASS, sentence, whole)
 
 
+def without_bad_versions(sightings: Sequence[Sighting]) -> list[Sighting]:
+    """A version that did worse than the rest, in clusters where they ran too, is no standard to meet."""
+    failing: Counter[str] = Counter()
+    for each in sightings:
+        failing[each.version] += each.cohort.failing
+    kept = list(sightings)
+    for version, number in failing.most_common():
+        own = [each for each in kept if each.version == version]
+        rest = [each for each in kept if each.version != version]
+        struck = {each.cluster for each in own if each.cohort.failing}
+        is_comparable = any(each.cluster in struck and each.cohort.judged for each in rest)
+        if number >= FEWEST_FAILING and is_comparable and decide("", own, rest).outcome is Outcome.WORSE:
+            kept = rest
+    return kept
+
+
 def _why_worse(
     own: Sequence[Sighting], others: Sequence[Sighting], groups: list[_Group], figures: str
 ) -> str:
@@ -107,12 +123,16 @@ def _why_worse(
 def _may_be_one_cluster(own: Sequence[Sighting], others: Sequence[Sighting]) -> bool:
     """True if it fails throughout a cluster with no other version, and works on like nodes elsewhere."""
     failing: Counter[int] = Counter()
+    judged: Counter[int] = Counter()
     for each in own:
         failing[each.cluster] += each.cohort.failing
-    worst = failing.most_common(1)[0][0]
+        judged[each.cluster] += each.cohort.judged
+    (worst, _), *rest = failing.most_common()
+    if any(number >= max(judged[cluster] * _THROUGHOUT, FEWEST_FAILING) for cluster, number in rest):
+        return False
     there = [each.cohort for each in own if each.cluster == worst]
     elsewhere = [each for each in own if each.cluster != worst]
-    if not failing[worst] or failing[worst] < sum(cohort.judged for cohort in there) * _THROUGHOUT:
+    if not failing[worst] or failing[worst] < judged[worst] * _THROUGHOUT:
         return False
     if any(each.cluster == worst and each.cohort.judged for each in others):
         return False

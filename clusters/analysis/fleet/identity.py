@@ -104,10 +104,18 @@ def is_same_agent(one: Signature, other: Signature) -> bool:
         return True
     if f"{other.vendor}-{other.image_name}" == one.image_name:
         return True
+    if one.image_name == other.image_name and (_names_vendor(one, other) or _names_vendor(other, one)):
+        return True
     # A name alone is not enough: one team's log-shipper is Fluent Bit, and another's is Vector.
     if not shared_names - _COMMON_WORDS:
         return False
     return one.image_name == other.image_name or bool(_words(one.image_name) & _words(other.image_name))
+
+
+def _names_vendor(one: Signature, other: Signature) -> bool:
+    """A vendor's folder is datadog in one registry, datadoghq in another, and absent from its own."""
+    words = [one.vendor] if one.vendor else _words(" ".join(one.names))
+    return any(other.vendor in (word, f"{word}hq", f"{word}io", f"{word}inc") for word in words)
 
 
 def agent_key(signature: Signature, known: Mapping[Signature, str]) -> str:

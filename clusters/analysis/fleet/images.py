@@ -84,7 +84,16 @@ def version_order(version: str) -> tuple[bool, tuple[int, ...], bool, tuple[int,
 
 
 def is_newer(version: str, other: str) -> bool:
-    """False where either has no number to go by."""
+    """False where either has no number to go by, or they are two vendors' builds of one release."""
     if not (is_numbered(version) and is_numbered(other)):
         return False
+    (release, builder), (other_release, other_builder) = _build_of(version), _build_of(other)
+    if release == other_release and builder != other_builder and not _PRE_RELEASE.search(version + other):
+        return False
     return version_order(version)[:-1] > version_order(other)[:-1]
+
+
+def _build_of(version: str) -> tuple[str, str]:
+    """("1.34.0", "eksbuild") for v1.34.0-eksbuild.2."""
+    release, *suffix = re.split(r"[-+_]", version.removeprefix("v"), maxsplit=1)
+    return release, "".join(filter(str.isalpha, "".join(suffix)))

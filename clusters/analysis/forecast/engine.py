@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from clusters.analysis.costs import CostChange, agent_costs, cost_changes
 from clusters.analysis.fleet.risk import pair_warnings
+from clusters.analysis.forecast.empty_nodes import too_small
 from clusters.analysis.forecast.hazards import (
     control_plane_risk,
     lost_coverage,
@@ -31,13 +32,16 @@ def foresee(before: Observation, after: After, policy: Policy, in_full: bool = F
     before, after = within_projects(before, after)
     mover = Mover(before, after)
     fates = mover.fates()
-    unjudged = Scheduler(mover, fates).run()
+    scheduler = Scheduler(mover, fates)
+    unjudged = scheduler.run()
     of_scaling = scale(mover, fates, policy)
     pods = settled_pods(mover, fates)
     lost = list(lost_coverage(mover, fates, policy))
     effects = sorted((fate.effect for fate in fates if fate.effect.is_felt), key=_worst_first)
     risks = (*(each.risk(in_full) for each in lost), *after.risks, *control_plane_risk(mover, fates))
     cautions = [*_cautions(mover, fates, in_full), *of_scaling, *after.cautions]
+    cramped = list(too_small(mover, fates))
+    cautions += [*(f"{each.subject}: {each.sentence}" for each in cramped), *scheduler.doubts()]
     cautions += pair_warnings(before, after.cluster, policy.pairs)
     if "pods" in before.missing:
         cautions.append(_NO_PODS)
@@ -48,7 +52,7 @@ def foresee(before: Observation, after: After, policy: Policy, in_full: bool = F
         notes=(*after.notes, *_notes(mover, fates, in_full)),
         unaffected=len(fates) - len(effects),
         costs=_costs(mover, pods, policy),
-        findings=findings_opened(mover, fates, pods, lost, policy) if in_full else (),
+        findings=findings_opened(mover, fates, pods, lost, cramped, policy) if in_full else (),
         new_nodes_inherit=all(pool.is_inherited for pool in after.new_nodes),
         unjudged=tuple(unjudged),
     )

@@ -32,6 +32,7 @@ class Scheduler:
         self._obstacles: dict[str, dict[str, str]] = defaultdict(dict)
         self._victims: dict[str, dict[str, Sequence[Resident]]] = defaultdict(dict)
         self._unmeasured: set[str] = set()
+        self._needs_room = False
 
     def run(self) -> list[str]:
         """Gives what could not be judged."""
@@ -46,6 +47,13 @@ class Scheduler:
         for uid, fate in self._fates.items():
             self._record(fate, self._obstacles[uid], self._victims[uid])
         return list(self._unjudged())
+
+    def doubts(self) -> Iterator[str]:
+        if self._needs_room and (namespaces := self._mover.before.only_namespaces):
+            yield (
+                f"The dump holds only the pods of {listing(namespaces)}. If it was made without -A, "
+                "the nodes have less room than was judged."
+            )
 
     def _residents(self, arriving: dict[str, list[str]]) -> dict[str, list[Resident]]:
         """Who is on each node once the pods that the change removes have gone."""
@@ -74,8 +82,10 @@ class Scheduler:
             if unmet := self._unmet_selector(uid, node):
                 self._obstacles[uid][node.name] = unmet
                 continue
-            if not node.allocatable or self._mover.before.workloads is None:
-                self._note_unmeasured(uid, node)
+            if self._needs_measuring(uid, node):
+                self._needs_room = True
+                if not node.allocatable or self._mover.before.workloads is None:
+                    self._unmeasured.add(node.name)
             if not node.allocatable:
                 continue
             claim = self._claims[uid]
@@ -99,15 +109,14 @@ class Scheduler:
                 return f"the node selector of {source} needs {unmet}"
         return ""
 
-    def _note_unmeasured(self, uid: str, node: Node) -> None:
+    def _needs_measuring(self, uid: str, node: Node) -> bool:
         """A pod that takes the place of one just like it needs no measuring, nor does an empty machine."""
         fate = self._fates[uid]
         is_alike = fate.old is not None and self._mover.old_admission.claim(fate.old) == self._claims[uid]
         takes_a_place = node.name in fate.replacing or node.name in fate.deferred
         if is_alike and takes_a_place and uid not in self._surging:
-            return
-        if node.name not in self._mover.after.replaced_nodes:
-            self._unmeasured.add(node.name)
+            return False
+        return node.name not in self._mover.after.replaced_nodes
 
     def _record(self, fate: Fate, obstacles: dict[str, str], victims: dict[str, Sequence[Resident]]) -> None:
         if obstacles:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from clusters.analysis.assessment import assess
 from clusters.analysis.fleet.risk import pair_warnings
+from clusters.analysis.forecast.empty_nodes import TooSmall
 from clusters.analysis.forecast.hazards import LostCoverage, name_pools, stall_of, trouble_of
 from clusters.analysis.forecast.moves import Fate, Mover
 from clusters.analysis.forecast.room import surges
@@ -80,7 +81,12 @@ def _fresh_pod(daemonset: DaemonSet, mover: Mover) -> Pod:
 
 
 def findings_opened(
-    mover: Mover, fates: Sequence[Fate], pods: Sequence[Pod], lost: Sequence[LostCoverage], policy: Policy
+    mover: Mover,
+    fates: Sequence[Fate],
+    pods: Sequence[Pod],
+    lost: Sequence[LostCoverage],
+    cramped: Sequence[TooSmall],
+    policy: Policy,
 ) -> tuple[Finding, ...]:
     """Worst first. A finding that is open already counts if it would spread or grow more severe."""
     touched = [fate for fate in fates if fate.effect.is_felt or fate.has_new_template or fate.is_deleted]
@@ -97,7 +103,7 @@ def findings_opened(
                 opened[key] = finding
     for finding in _bad_pairs(mover, policy):
         opened.setdefault((finding.code, finding.subject), finding)
-    for finding in _on_new_nodes(touched, lost, mover):
+    for finding in (*_on_new_nodes(touched, lost, mover), *_without_room(cramped, required)):
         opened.setdefault((finding.code, finding.subject), finding)
     return tuple(sorted(opened.values(), key=lambda each: (_SEVERITIES.index(each.severity), each.subject)))
 
@@ -203,6 +209,14 @@ def _on_new_nodes(fates: Sequence[Fate], lost: Sequence[LostCoverage], mover: Mo
                 f"Will not run on new nodes of {name_pools(list(gaps))}, as it does not tolerate {named}.",
                 f"Add a toleration to {effect.subject} first, if it should run there.",
             )
+
+
+def _without_room(cramped: Sequence[TooSmall], required: set[str]) -> Iterator[Finding]:
+    fix = "Give the pool a larger instance type, or keep the agent off it."
+    for subject, is_certain, sentence in cramped:
+        if is_certain:
+            severity = Severity.CRITICAL if subject in required else Severity.WARNING
+            yield Finding(Code.DAEMONSET_DEGRADED, severity, SubjectKind.DAEMONSET, subject, sentence, fix)
 
 
 def _kept_off_by(daemonset: DaemonSet, nodes: Iterable[Node]) -> list[tuple[Taint, ...]]:

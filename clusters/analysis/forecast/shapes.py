@@ -33,6 +33,9 @@ class NewNodes(Value, frozen=True):
     replaces_members: bool = False
     # Whether its upper bound is raised, so that an autoscaler may add nodes later.
     may_grow: bool = False
+    # The instance types that it may make. Empty if its spec does not name them.
+    types_before: tuple[str, ...] = ()
+    types_after: tuple[str, ...] = ()
 
 
 class After(Value, frozen=True):

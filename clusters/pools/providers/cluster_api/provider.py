@@ -274,9 +274,13 @@ class ClusterApi(ObjectProvider):
         return Replacement(names, max(1, surge + unavailable))
 
     def unjudged(self, before: PoolSpec, after: PoolSpec) -> str:
-        if before.own.get("bootstrap") == after.own.get("bootstrap"):
-            return ""
-        return "It has a new bootstrap template, which sets its nodes' labels and taints, and is not read."
+        if before.own.get("bootstrap") != after.own.get("bootstrap"):
+            return (
+                "It has a new bootstrap template, which sets its nodes' labels and taints, and is not read."
+            )
+        if before.own.get("infrastructure") != after.own.get("infrastructure"):
+            return "It has a new machine template, which sets its nodes' size and processor, and is not read."
+        return ""
 
     def cautions(self, before: PoolSpec | None, after: PoolSpec) -> Iterator[str]:
         if before is None and "bootstrap" in after.own:

@@ -12,7 +12,8 @@ def _region_and_account(values: Json) -> Sequence[str | None]:
 
 
 PLAN_RULES = PlanRules(
-    decisive=("labels", "taint"),
+    decisive=("labels", "taint", "instance_types"),
+    defaulted=("instance_types",),
     qualifiers=_region_and_account,
     context_forms=(ContextForm(r"(?:.*@)?([^.@]+)\.[a-z0-9-]+\.eksctl\.io", is_complete=False),),
 )
