@@ -51,6 +51,7 @@ def with_pool_edit(after: After, edit: PoolEdit, provider: Provider | None = Non
         may_grow=bool(edit.before and edit.after and provider.raises_bound(edit.before, edit.after)),
         types_before=instance_types(provider, edit.before),
         types_after=instance_types(provider, edit.after),
+        picks_what_fits=bool(edit.after and edit.after.requirements),
     )
     after = replace(
         after, new_nodes=(*after.new_nodes, pool), replaced_nodes=after.replaced_nodes | set(edit.replaced)
@@ -67,7 +68,9 @@ def empty_pool(provider: Provider, spec: PoolSpec, *clusters: Observation) -> Ne
     templates = [daemonset.scheduling for cluster in clusters for daemonset in cluster.daemonsets]
     made = _as_nodes(new_nodes(provider, spec, (), clusters[0].nodes, templates))
     types = instance_types(provider, spec)
-    return NewNodes(spec.name, made, made, types_before=types, types_after=types)
+    return NewNodes(
+        spec.name, made, made, types_before=types, types_after=types, picks_what_fits=bool(spec.requirements)
+    )
 
 
 def arrival_of_edit(edit: PoolEdit, nodes: Sequence[Node], provider: Provider | None = None) -> Arrival:

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.preview.checking import MI, ROOM, check, cluster, findings, manifest, node, plan, skipped, warnings
+from tests.preview.test_manifests import node_pool
 from tests.preview.test_plans import EKS, EKS_EDIT, resource
 
 SIZE = "node.kubernetes.io/instance-type"
@@ -56,20 +57,31 @@ def test_an_update_that_touches_no_node_is_not(other):
     assert not skipped(check(cluster([node("a")], [manifest()]), resource(other, {}, {"type": "a"})))
 
 
+def eks_pool(types):
+    return resource("aws_eks_node_group", None, GROUP | {"instance_types": types}, ["create"])
+
+
+def karpenter_pool(types):
+    document = node_pool()
+    document["spec"]["template"]["spec"]["requirements"] += [{"key": SIZE, "operator": "In", "values": types}]
+    return document
+
+
 @pytest.mark.parametrize(
-    ("types", "is_warned", "opened"),
+    ("pool", "lacks_room"),
     [
-        (["small"], True, {("daemonset-degraded", "warning")}),
-        (["large", "small"], True, set()),
-        (["large"], False, set()),
+        (eks_pool(["small"]), True),
+        (eks_pool(["large", "small"]), True),
+        (eks_pool(["large"]), False),
+        (karpenter_pool(["small"]), True),
+        (karpenter_pool(["large", "small"]), False),
     ],
 )
-def test_a_new_pool_s_nodes_have_the_room_of_others_of_their_type(types, is_warned, opened):
+def test_a_new_pool_s_nodes_have_the_room_of_others_of_their_type(pool, lacks_room):
     large = node("large", "", labels={EKS: "main", SIZE: "large"})
     small = node("small", "", labels={EKS: "kept", SIZE: "small"}, allocatable=ROOM | {"memory": 500 * MI})
     seen = cluster([large, small], [manifest(memory="1Gi")], on={"logs": ["large"]})
-    created = resource("aws_eks_node_group", None, GROUP | {"instance_types": types}, ["create"])
-    document = check({"c": seen}, created)
-    assert ("Pending on new nodes of pool edit that are small" in warnings(document)) is is_warned
-    assert findings(document) == opened
-    assert ("new nodes get logs" in document["verdict"]) is not bool(opened)
+    document = check({"c": seen}, pool, narrowed=True)
+    assert ("that are small: it needs 1Gi" in warnings(document)) is lacks_room
+    assert findings(document) == ({("daemonset-degraded", "warning")} if lacks_room else set())
+    assert ("new nodes get logs" in document["verdict"]) is not lacks_room

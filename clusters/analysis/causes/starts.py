@@ -48,8 +48,8 @@ def start_failure(case: Case, container: Container, ended: Exit | None) -> Diagn
     is_from_hook = re.search(r"error running (?:\w+ )?hook", quote.text)
     what = f"{lead}: {'a runtime hook reports ' if is_from_hook else ''}{quoted(said)}"
     if program := _HOST_PROGRAM.search(quote.text):
-        fix = f"Install {quoted(program[1])} on these nodes: it is the container runtime that needs it."
-        return Diagnosis(CauseCode.CANNOT_START, what, fix, (quote,), HOST)
+        install = f"Install {quoted(program[1])} on these nodes: it is the container runtime that needs it."
+        return Diagnosis(CauseCode.CANNOT_START, what, install, (quote,), HOST)
     if fix := next((fix for signs, fix in _MISTAKES if signs.search(said)), None):
         return Diagnosis(CauseCode.CANNOT_START, what, case.edit(fix), (quote,), about=None)
     if advice := advice_for(said):

@@ -17,8 +17,6 @@ from clusters.kube.quantities import Amounts
 
 class TooSmall(NamedTuple):
     subject: str
-    # Whether the pool can make no larger node.
-    is_certain: bool
     sentence: str
 
 
@@ -34,11 +32,10 @@ def too_small(mover: Mover, fates: Sequence[Fate]) -> Iterator[TooSmall]:
                 types[subject].append(kind)
                 obstacles.setdefault(subject, obstacle)
         for subject in sorted(types.keys() - told):
-            is_certain = len(types[subject]) == len(pool.types_after)
+            if pool.picks_what_fits and len(types[subject]) < len(pool.types_after):
+                continue
             where = f"new nodes of pool {pool.pool} that are {listing(types[subject])}"
-            yield TooSmall(
-                subject, is_certain, f"Its pod will stay Pending on {where}: {obstacles[subject]}."
-            )
+            yield TooSmall(subject, f"Its pod will stay Pending on {where}: {obstacles[subject]}.")
 
 
 def _newly_left_out(

@@ -213,10 +213,9 @@ def _on_new_nodes(fates: Sequence[Fate], lost: Sequence[LostCoverage], mover: Mo
 
 def _without_room(cramped: Sequence[TooSmall], required: set[str]) -> Iterator[Finding]:
     fix = "Give the pool a larger instance type, or keep the agent off it."
-    for subject, is_certain, sentence in cramped:
-        if is_certain:
-            severity = Severity.CRITICAL if subject in required else Severity.WARNING
-            yield Finding(Code.DAEMONSET_DEGRADED, severity, SubjectKind.DAEMONSET, subject, sentence, fix)
+    for subject, sentence in cramped:
+        severity = Severity.CRITICAL if subject in required else Severity.WARNING
+        yield Finding(Code.DAEMONSET_DEGRADED, severity, SubjectKind.DAEMONSET, subject, sentence, fix)
 
 
 def _kept_off_by(daemonset: DaemonSet, nodes: Iterable[Node]) -> list[tuple[Taint, ...]]:

@@ -36,6 +36,8 @@ class NewNodes(Value, frozen=True):
     # The instance types that it may make. Empty if its spec does not name them.
     types_before: tuple[str, ...] = ()
     types_after: tuple[str, ...] = ()
+    # Whether it passes over a type that is too small for its daemons, as Karpenter does.
+    picks_what_fits: bool = False
 
 
 class After(Value, frozen=True):
