@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from clusters.errors import InputError
-from clusters.kube.proxies import environment_proxy
+from clusters.kube.proxies import environment_proxy, login_headers
 
 TOKEN_VARIABLE = "EVERYNODE_TOKEN"
 SERVER_HELP = f"Ask the Everynode at this address, with the API token in {TOKEN_VARIABLE}."
@@ -53,8 +53,15 @@ class Server:
             request.headers["Authorization"] = f"Bearer {self._token}"
             return request
 
+        class Adapter(requests.adapters.HTTPAdapter):
+            def proxy_headers(self, proxy: str) -> dict[str, str]:
+                """Its own leaves out a login with no password, and fails on one outside Latin-1."""
+                return login_headers(proxy)
+
+        session = requests.Session()
+        session.mount(f"{urlsplit(self.url).scheme}://", Adapter())
         try:
-            answer = requests.request(
+            answer = session.request(
                 method,
                 f"{self.url}/api/v1/{path}",
                 params=query,
@@ -72,12 +79,18 @@ class Server:
                 f"No trusted TLS connection could be made to {self.url}. "
                 "For a private certificate authority, set SSL_CERT_FILE."
             ) from None
-        except requests.exceptions.ProxyError:
+        except requests.exceptions.ProxyError as error:
+            if "failed: 407" in str(error):
+                raise ServerError(
+                    "The proxy wants a login, or does not accept the one given (407)."
+                ) from None
             raise ServerError(f"The proxy cannot be reached, or would not connect to {self.url}.") from None
         except requests.Timeout:
             raise ServerError(f"{self.url} did not answer in time.") from None
         except OSError:
             raise ServerError(f"{self.url} could not be reached, or broke off its answer.") from None
+        finally:
+            session.close()
         return self._decoded(path, answer.status_code, answer.content, answer.headers.get("Location", ""))
 
     def _decoded(self, path: str, status: int, content: bytes, location: str) -> Any:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from clusters.analysis.clock import Clock
 from clusters.analysis.nodes import is_leaving, is_ready
 from clusters.analysis.policy import Policy, RequiredAgent
 from clusters.analysis.required import required_nodes, waived_nodes
+from clusters.analysis.restarts import has_stumbled
 from clusters.analysis.taints import is_lasting
 from clusters.analysis.verdicts import Assessment, DaemonSetVerdict, Finding, NodeVerdict
 from clusters.analysis.vocabulary import HEALTH_CODES, Code, Health, State, SubjectKind
@@ -68,7 +70,10 @@ def why_left_out(observation: Observation, subject: str) -> str:
 class Endings:
     """Judges open findings by one observation and its assessment."""
 
-    def __init__(self, observation: Observation, assessment: Assessment, policy: Policy) -> None:
+    def __init__(
+        self, observation: Observation, assessment: Assessment, policy: Policy, is_new_data: bool = True
+    ) -> None:
+        self.is_new_data = is_new_data
         self.observation = observation
         self.assessment = assessment
         self.policy = policy
@@ -82,7 +87,7 @@ class Endings:
         if is_absent and (reason := why_left_out(self.observation, finding.subject)):
             return reason
         if skipped := [name for name in self.observation.skipped_nodes if name in finding.nodes]:
-            return f"The latest dump gives {listing(skipped)} a kind or apiVersion that is not known."
+            return f"The latest dump skips or leaves out {listing(skipped)}, and shows no deletion."
         if not is_about_agent and finding.code is not Code.REQUIRED_AGENT_MISSING:
             needed = ["nodes"]
         elif finding.nodes or finding.code not in HEALTH_CODES:
@@ -102,7 +107,9 @@ class Endings:
         if unseen := self.unseen(finding):
             return _unconfirmed(unseen)
         if finding.subject_kind is SubjectKind.DAEMONSET:
-            return self._of_daemonset(finding, self.verdicts[finding.subject])
+            ending = self._of_daemonset(finding, self.verdicts[finding.subject])
+            is_let_off = ending.outcome is Outcome.WITHDRAWN and finding.code is not Code.BAD_PAIR_AHEAD
+            return (is_let_off and self._as_requirement(finding.subject, finding.nodes)) or ending
         if finding.code is Code.REQUIRED_AGENT_MISSING and (agent := self._required(finding.subject)):
             return self._of_requirement(finding, agent)
         if finding.subject_kind is SubjectKind.REQUIREMENT:
@@ -159,7 +166,14 @@ class Endings:
             )
         if finding.code in HEALTH_CODES and present and not any(verdict.nodes[n].covered for n in present):
             return _unconfirmed(f"The agent has not been seen running on {listing(present)}.")
+        if finding.code in _POD_CODES and (relapsed := self._relapsed(verdict, set(present))):
+            return _unconfirmed(f"Its new pod on {listing(relapsed)} has just crashed too, and restarted.")
         return _recovered_but_for(present, [verdict])
+
+    def _relapsed(self, verdict: DaemonSetVerdict, names: set[str]) -> list[str]:
+        uid, clock = verdict.daemonset.uid, Clock(self.observation.cluster_time)
+        pods = (pod for pod in self.observation.pods if pod.owner_uid == uid and pod.node_name in names)
+        return sorted({pod.node_name for pod in pods if has_stumbled(pod, clock)})
 
     def _of_requirement(self, finding: Finding, agent: RequiredAgent) -> Ending:
         present = [self.nodes[name] for name in finding.nodes if name in self.nodes]
@@ -178,13 +192,15 @@ class Endings:
             return _unconfirmed(reason)
         if names and not any(variant.nodes[name].covered for variant in variants for name in names):
             return _unconfirmed(f"The agent has not been seen running on {listing(names)}.")
+        if not self.is_new_data:
+            return Ending(Outcome.WITHDRAWN, "The requirement was changed, and is met as it now stands.")
         return _recovered_but_for(names, variants)
 
-    def _as_requirement(self, subject: str, names: list[str]) -> Ending | None:
+    def _as_requirement(self, subject: str, names: Sequence[str]) -> Ending | None:
         required = {agent.name for agent in self.policy.required if subject in agent.daemonsets}
         for found in self.assessment.findings:
             is_its_own = found.code is Code.REQUIRED_AGENT_MISSING and found.subject in required
-            if is_its_own and set(names) <= set(found.nodes):
+            if is_its_own and not set(names).isdisjoint(found.nodes):
                 return _continued_as(found)
         return None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from clusters.analysis.endings import why_left_out
 from clusters.analysis.fixes import add_tolerations, fix_for
 from clusters.analysis.index import ClusterIndex
 from clusters.analysis.ownership import with_owner
@@ -61,7 +62,8 @@ def _gap_finding(
     if "daemonsets" in missing:
         return _unconfirmed(agent, "The data lacks DaemonSets")
     if not variants:
-        return _missing(agent, f"This cluster has no {wanted}.", f"Install {wanted}.", names)
+        absence = _missing(agent, f"This cluster has no {wanted}.", f"Install {wanted}.", names)
+        return _left_out(agent, variants, index, names) or absence
     if "nodes" in missing or "pods" in missing:
         return _unconfirmed(agent, "The data lacks nodes or pods")
     judged = [variant for variant in variants if variant.nodes]
@@ -74,7 +76,22 @@ def _gap_finding(
     # Where a pod is broken, the DaemonSet's own finding tells of it, and names this requirement.
     explained = {name for variant in judged for name in broken_nodes(variant)}
     names = [name for name in uncovered_nodes(agent, judged, index) if name not in explained]
-    return _missing(agent, *_explain_gap(names, judged, index), names) if names else None
+    if not names:
+        return None
+    return _left_out(agent, variants, index, names) or _missing(
+        agent, *_explain_gap(names, judged, index), names
+    )
+
+
+def _left_out(
+    agent: RequiredAgent, variants: list[DaemonSetVerdict], index: ClusterIndex, names: Sequence[str]
+) -> Finding | None:
+    """If one of its DaemonSets may exist, and a partial dump would not show it."""
+    for subject in sorted(set(agent.daemonsets) - {variant.daemonset.subject for variant in variants}):
+        if reason := why_left_out(index.observation, subject):
+            fix = f"If a whole dump lacks it too, install {subject}."
+            return _missing(agent, f"No {subject} was seen, so it cannot be confirmed. {reason}", fix, names)
+    return None
 
 
 def _missing(agent: RequiredAgent, message: str, fix: str, names: Sequence[str] = ()) -> Finding:

@@ -37,6 +37,18 @@ def is_looping(container: Container, clock: Clock) -> bool:
     return was_held_back and clock.is_within(container.started_at, proof)
 
 
+def has_stumbled(pod: Pod, clock: Clock) -> bool:
+    """A new pod that has only just got up from a crash. That is no failure, and no proof of recovery."""
+    return (
+        pod.gone_by is None
+        and clock.is_within(pod.created_at, SETTLED)
+        and any(
+            each.last_exit and each.last_exit.code and clock.is_within(each.started_at, _SHORTEST_PROOF)
+            for each in pod.containers
+        )
+    )
+
+
 def keeps_dying(pod: Pod, container: Container, index: ClusterIndex) -> bool:
     """By the deaths that polls have seen or, for a first poll or a dump, by its count and its last run."""
     deaths = index.memory.deaths.get(restart_key(pod, container), ())

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from clusters.analysis.wording import listing
 from clusters.errors import InputError
 from clusters.kube import wire
 from clusters.kube.blueprints import PodBlueprints
@@ -18,7 +19,7 @@ from clusters.kube.claims import Tally, claim_of
 from clusters.kube.decoding import decode_leniently
 from clusters.kube.dump_files import DumpFiles, is_worth_parsing
 from clusters.kube.dump_files import Note as Note
-from clusters.kube.dump_gaps import Gaps
+from clusters.kube.dump_gaps import Gaps, nodes_left_out
 from clusters.kube.files import MEGABYTE, UnreadableError, Upload, each_document
 from clusters.kube.logs.dumped import DumpedLogs
 from clusters.kube.logs.reading import read_logs
@@ -169,13 +170,15 @@ class _Dump:
         workloads = self.tally.sums if PODS in self.found else None
         observation = assemble(self.found, moment, moment, self.server_version, workloads)
         observation = with_pool_objects(observation, self._pool_objects)
+        if left_out := [name for name in nodes_left_out(observation) if name not in self.gaps.nodes]:
+            self._note(f"The dump has pods on nodes that it leaves out: {listing(left_out)}.")
         logs = read_logs(self.logs, observation) if self.logs else None
         return msgspec.structs.replace(
             observation,
             logs=logs,
             pod_blueprints=self.blueprints.of_rollouts(),
             only_namespaces=self.gaps.only_namespaces(NAMESPACES in self.found),
-            skipped_nodes=tuple(self.gaps.nodes),
+            skipped_nodes=(*self.gaps.nodes, *left_out),
             skipped_daemonsets=tuple(self.gaps.daemonsets),
         )
 

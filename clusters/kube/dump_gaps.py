@@ -1,11 +1,12 @@
 """What a dump leaves out: the objects that were skipped, and the namespaces that were not asked for."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from difflib import get_close_matches
 
 from clusters.analysis.wording import count, listing
 from clusters.kube.bounds import as_name
+from clusters.kube.observation import Observation
 from clusters.kube.resources import DAEMONSETS, NODES, PODS, RESOURCES, Resource
 
 _BY_LOWER_KIND = {resource.kind.lower(): resource for resource in RESOURCES}
@@ -60,6 +61,22 @@ class Gaps:
         else:
             is_narrow = len(self.namespaces) == 1 or self.namespaces <= _DEFAULT_NAMESPACES
         return tuple(sorted(map(as_name, self.namespaces))) if is_narrow else ()
+
+
+def nodes_left_out(observation: Observation) -> list[str]:
+    """Those that a DaemonSet still counts and has a pod on. It stops counting a deleted node at once."""
+    if "nodes" in observation.missing:
+        return []
+    listed = {node.name for node in observation.nodes}
+    holders = defaultdict(set)
+    for pod in observation.pods:
+        if pod.bound and not pod.gone_by:
+            holders[pod.owner_uid].add(pod.node_name)
+    absent: set[str] = set()
+    for daemonset in observation.daemonsets:
+        if daemonset.status.current_number_scheduled > len(holders[daemonset.uid] & listed):
+            absent |= holders[daemonset.uid] - listed
+    return sorted(absent)
 
 
 def _probably_meant(kind: str, api_version: str) -> Resource | None:

@@ -362,7 +362,7 @@ class Observation(Value, frozen=True):
     pool_objects: tuple[PoolObject, ...] = ()
     # The kinds of those that the cluster has, but that could not be listed.
     unread_pool_kinds: tuple[str, ...] = ()
-    # Of a dump: the names of objects that were skipped, but were probably meant as nodes.
+    # Of a dump: the names of nodes that it seems to misspell or leave out.
     skipped_nodes: tuple[str, ...] = ()
 
 

@@ -159,7 +159,8 @@ def _write_verdicts(cluster: Cluster, draft: Draft, judged_at: datetime) -> kept
     if policy.required:
         follow_renames(cluster)
     found = (*assessment.findings, *record_standings(cluster, policy, observation, assessment))
-    record_findings(cluster, found, daemonset_ids, judged_at, Endings(observation, assessment, policy))
+    endings = Endings(observation, assessment, policy, observation is not draft.stored.observation)
+    record_findings(cluster, found, daemonset_ids, judged_at, endings)
     summaries = draft.summaries or ()
     record_fleet(cluster, draft.judgement, summaries, daemonset_ids, judged_at)
     return kept.Rows(node_ids, states, summaries, at)

@@ -18,7 +18,7 @@ from clusters.connecting import import_dump
 from clusters.errors import InputError
 from clusters.kube import files
 from clusters.kube.dump import read_dump
-from clusters.models import Cluster
+from clusters.models import Cluster, Requirement
 from tests.kube.clients import refusal, run, upload
 from tests.recording.fixtures import RECORDINGS
 
@@ -172,8 +172,9 @@ ONE_NAMESPACE = [
         [elsewhere(each) for each in ITEMS if each["kind"] != "Namespace" and not is_shipper(each)],
         ONE_NAMESPACE,
         [each | {"kind": "Nod"} if is_dead_node(each) else each for each in ITEMS],
+        [each for each in ITEMS if not is_dead_node(each)],
     ],
-    ids=["only nodes", "only DaemonSets", "misspelt", "another namespace", "-n", "misspelt node"],
+    ids=["only nodes", "only DaemonSets", "misspelt", "another namespace", "-n", "misspelt node", "-l"],
 )
 def test_what_a_dump_does_not_cover_stays_open_and_shows_its_age(db, viewer_client, partial):
     cluster = import_dump("lab", [upload(DATA)])
@@ -190,7 +191,7 @@ def test_what_a_dump_does_not_cover_stays_open_and_shows_its_age(db, viewer_clie
 
 
 @pytest.mark.parametrize(
-    ("flags", "namespaces"), [(["--all-namespaces"], ["agents", "other"]), ([], ["other"])]
+    ("flags", "namespaces"), [(["--all-namespaces"], ["default", "other"]), ([], ["other"])]
 )
 def test_a_dump_of_one_namespace_shows_a_deletion_if_it_is_whole(db, tmp_path, flags, namespaces):
     cluster = import_dump("lab", [upload(DATA)])
@@ -199,6 +200,12 @@ def test_a_dump_of_one_namespace_shows_a_deletion_if_it_is_whole(db, tmp_path, f
     (tmp_path / "dump.json").write_text(json.dumps([*listed, *rest]))
     run("import_dump", "lab", tmp_path / "dump.json", f"--as-of={cluster.observed_at + timedelta(1)}", *flags)
     assert cluster.findings.get(code="rollout-stalled").outcome == "deleted"
+
+
+def test_a_dump_of_another_namespace_does_not_say_that_a_required_agent_is_absent(db):
+    Requirement.objects.create(name="Logs", daemonsets=["default/log-shipper"])
+    finding = import_dump("lab", [upload(ONE_NAMESPACE)]).findings.get(code="required-agent-missing")
+    assert "cannot be confirmed. The latest dump covers only other" in finding.message
 
 
 def test_a_time_in_the_future_is_refused(db):

@@ -8,8 +8,10 @@ from clusters.errors import ClusterError
 from clusters.kube.api import KubeApi
 from clusters.kube.proxies import environment_proxy
 from clusters.kube.reader import read_version
+from clusters.remote import Server, ServerError
 from tests.kube.clients import connection_from
 from tests.kube.relays import Proxy, serving
+from tests.tools import free_port
 
 
 @pytest.fixture(autouse=True)
@@ -17,6 +19,18 @@ def no_proxy_at_first(monkeypatch):
     for name in ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.lower(), raising=False)
+
+
+@pytest.mark.parametrize(("typed", "login"), [("ann", "ann:"), ("ann:%E2%82%AC", "ann:€")])
+def test_another_everynode_is_called_with_the_same_login(monkeypatch, typed, login):
+    monkeypatch.setenv("EVERYNODE_TOKEN", "en_token")
+    # Nothing listens behind the proxy, so the call ends once the proxy has been asked.
+    with serving(Proxy(free_port())) as proxy:
+        monkeypatch.setattr(proxy, "handle_error", lambda *_: None)
+        monkeypatch.setenv("HTTPS_PROXY", f"http://{typed}@127.0.0.1:{proxy.port}")
+        with pytest.raises(ServerError):
+            Server("https://localhost:1").get("clusters")
+    assert b"Basic " + base64.b64encode(login.encode()) in proxy.requests[0]
 
 
 @pytest.mark.parametrize(
