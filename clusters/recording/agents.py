@@ -131,6 +131,9 @@ def _record_versions(install: AgentInstall, versions: Sequence[VersionSummary], 
             unpack_cohorts(row.cohorts),
             summary.cohorts,
             is_wanted=summary.version == install.wanted,
+            on_other_versions=(
+                c for each in versions if each.version != summary.version for c in each.cohorts
+            ),
         )
         has_moved |= unpack_cohorts(row.cohorts) != summary.cohorts
         row.cohorts, row.remembered = _pack(summary.cohorts), _pack(remembered)

@@ -387,3 +387,27 @@ def test_two_clusters_that_fail_throughout_are_not_one():
         report(f"fine-{name}", hosts(8, "2.1"))
         report(f"broken-{name}", hosts(8, "2.1", fails="CrashLoopBackOff"))
     assert run("gate", "sensor", "2.1")[1] == 1
+
+
+def test_a_second_try_clears_a_version_only_once_it_reaches_as_many_nodes(stopwatch):
+    def gate_after(members):
+        stopwatch.advance(seconds=30)
+        for name in "ab":
+            report(name, members)
+        return run("gate", "sensor", "2.1")[1]
+
+    gate_after(hosts(12))
+    assert gate_after([*hosts(6, "2.1", fails="CrashLoopBackOff"), *hosts(6, "2.1")]) == 1
+    assert gate_after(hosts(12)) == 1
+    assert gate_after([*hosts(6), *hosts(6, "2.1")]) == 1
+    assert gate_after(hosts(12, "2.1")) == 0
+
+
+def test_two_bad_versions_do_not_vouch_for_each_other(stopwatch):
+    report("b", hosts(36))
+    report("a", hosts(12))
+    for version in ("2.1", "2.2", "2.3"):
+        stopwatch.advance(seconds=30)
+        report("a", [*hosts(6, version, fails="CrashLoopBackOff"), *hosts(6, version)])
+    said, status = run("gate", "sensor", "2.3")
+    assert (status, "not compared with 2.1 and 2.2" in said) == (1, True), said

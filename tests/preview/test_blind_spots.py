@@ -85,3 +85,8 @@ def test_a_new_pool_s_nodes_have_the_room_of_others_of_their_type(pool, lacks_ro
     assert ("that are small: it needs 1Gi" in warnings(document)) is lacks_room
     assert findings(document) == ({("daemonset-degraded", "warning")} if lacks_room else set())
     assert ("new nodes get logs" in document["verdict"]) is not lacks_room
+
+
+def test_a_type_that_no_node_has_is_said_to_be_unknown():
+    document = check({"c": cluster([node("a")], [manifest()])}, eks_pool(["tiny"]))
+    assert "whether agents fit in edit is not known" in " ".join(document["clusters"][0]["notes"])

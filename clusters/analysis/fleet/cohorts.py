@@ -55,7 +55,11 @@ class Sighting(NamedTuple):
 
 
 def remember_cohorts(
-    remembered: Iterable[Cohort], before: Iterable[Cohort], now: Iterable[Cohort], is_wanted: bool
+    remembered: Iterable[Cohort],
+    before: Iterable[Cohort],
+    now: Iterable[Cohort],
+    is_wanted: bool,
+    on_other_versions: Iterable[Cohort] = (),
 ) -> tuple[Cohort, ...]:
     """What a version showed on nodes that no longer run it. Each stands in for the cohort that is left.
 
@@ -64,12 +68,15 @@ def remember_cohorts(
     """
     current = {cohort.values: cohort for cohort in now}
     earlier = {cohort.values: cohort for cohort in (*before, *remembered) if cohort.judged}
+    yet_to_reach = {cohort.values for cohort in on_other_versions}
     kept = []
     for values, cohort in sorted(earlier.items()):
         left = current.get(values, Cohort(values))
         if is_wanted:
             # Nodes that came and went without trouble would pile up, and tell nothing.
             keep = not left.judged and cohort.failing > 0
+            # A second try is no better until it has reached as many such nodes, or all that there are.
+            keep |= values in yet_to_reach and left.judged < cohort.judged and left.failing < cohort.failing
         else:
             keep = left.judged < cohort.judged and left.failing <= cohort.failing
         if keep:

@@ -87,17 +87,19 @@ def decide(
 
 def without_bad_versions(sightings: Sequence[Sighting]) -> list[Sighting]:
     """A version that did worse than the rest, in clusters where they ran too, is no standard to meet."""
-    failing: Counter[str] = Counter()
+    by_version = defaultdict(list)
     for each in sightings:
-        failing[each.version] += each.cohort.failing
-    kept = list(sightings)
-    for version, number in failing.most_common():
-        own = [each for each in kept if each.version == version]
-        rest = [each for each in kept if each.version != version]
+        by_version[each.version].append(each)
+    splits = {version: pooled(Split(*_failing(e.cohort)) for e in own) for version, own in by_version.items()}
+    kept: list[Sighting] = []
+    # The best comes first, so that two bad versions cannot vouch for each other.
+    for version in sorted(splits, key=lambda version: (splits[version].share_with, version)):
+        own = by_version[version]
         struck = {each.cluster for each in own if each.cohort.failing}
-        is_comparable = any(each.cluster in struck and each.cohort.judged for each in rest)
-        if number >= FEWEST_FAILING and is_comparable and decide("", own, rest).outcome is Outcome.WORSE:
-            kept = rest
+        is_comparable = any(each.cluster in struck and each.cohort.judged for each in kept)
+        is_suspect = is_comparable and splits[version].failing_with >= FEWEST_FAILING
+        if not (is_suspect and decide("", own, kept).outcome is Outcome.WORSE):
+            kept += own
     return kept
 
 
@@ -152,7 +154,9 @@ def _why_unsure(
     running = sum(each.cohort.judged for each in own if each.is_current)
     if running < fewest_nodes:
         failing = f", and it has failed on {whole.failing_with:,}" if whole.failing_with else ""
-        return f"it can be judged on {count(running, 'node')}, where a pass needs {fewest_nodes:,}{failing}"
+        return (
+            f"it can now be judged on {count(running, 'node')}, where a pass needs {fewest_nodes:,}{failing}"
+        )
     if whole.total_without < min(FEWEST_OTHERS, fewest_nodes):
         return f"it {figures}, which is too few to compare with"
     if whole.share_with > 0.5:

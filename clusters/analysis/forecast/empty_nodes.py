@@ -22,7 +22,7 @@ class TooSmall(NamedTuple):
 
 def too_small(mover: Mover, fates: Sequence[Fate]) -> Iterator[TooSmall]:
     """Only what the change brings about, and what no present node tells already."""
-    sizes = {instance_type_of(node): node.allocatable for node in mover.before.nodes if node.allocatable}
+    sizes = _sizes(mover)
     told = {fate.daemonset.subject for fate in fates if fate.effect.no_room}
     for pool in mover.after.new_nodes:
         types = defaultdict(list)
@@ -36,6 +36,21 @@ def too_small(mover: Mover, fates: Sequence[Fate]) -> Iterator[TooSmall]:
                 continue
             where = f"new nodes of pool {pool.pool} that are {listing(types[subject])}"
             yield TooSmall(subject, f"Its pod will stay Pending on {where}: {obstacles[subject]}.")
+
+
+def unknown_sizes(mover: Mover) -> Iterator[str]:
+    """A pool whose nodes are replaced gets a warning of its own."""
+    known = _sizes(mover)
+    for pool in mover.after.new_nodes:
+        unseen = [kind for kind in pool.types_after if kind not in known and kind not in pool.types_before]
+        if unseen and not pool.replaces_members:
+            types = listing(unseen)
+            yield f"No node is of type {types} yet, so whether agents fit in {pool.pool} is not known."
+
+
+def _sizes(mover: Mover) -> dict[str, Amounts]:
+    nodes = mover.before.nodes if mover.after.new_nodes else ()
+    return {instance_type_of(node): node.allocatable for node in nodes if node.allocatable}
 
 
 def _newly_left_out(

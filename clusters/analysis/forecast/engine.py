@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from clusters.analysis.costs import CostChange, agent_costs, cost_changes
 from clusters.analysis.fleet.risk import pair_warnings
-from clusters.analysis.forecast.empty_nodes import too_small
+from clusters.analysis.forecast.empty_nodes import too_small, unknown_sizes
 from clusters.analysis.forecast.hazards import (
     control_plane_risk,
     lost_coverage,
@@ -75,6 +75,7 @@ def _cautions(mover: Mover, fates: Sequence[Fate], names_subjects: bool) -> Iter
 def _notes(mover: Mover, fates: Sequence[Fate], names_subjects: bool) -> Iterator[str]:
     for fate in fates if names_subjects else ():
         yield from (f"{fate.daemonset.subject}: {text}" for text in rollout_cautions(fate))
+    yield from unknown_sizes(mover)
     down = len(mover.before.nodes) - len(mover.live)
     if down and any(fate.has_new_template for fate in fates):
         yield f"This leaves out {count(down, 'node')} that {agree(down, 'is', 'are')} down."
