@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from clusters.analysis.clock import Clock
 from clusters.analysis.nodes import is_leaving, is_ready
 from clusters.analysis.policy import Policy, RequiredAgent
 from clusters.analysis.required import required_nodes, waived_nodes
-from clusters.analysis.restarts import has_stumbled
 from clusters.analysis.taints import is_lasting
 from clusters.analysis.verdicts import Assessment, DaemonSetVerdict, Finding, NodeVerdict
 from clusters.analysis.vocabulary import HEALTH_CODES, Code, Health, State, SubjectKind
@@ -146,9 +144,8 @@ class Endings:
         if finding.code not in HEALTH_CODES and (ending := self._continued(finding, [finding.subject])):
             return ending
         present = [name for name in finding.nodes if name in verdict.nodes]
-        if finding.code in _POD_CODES and (
-            stranded := [n for n in present if _hides_a_pod(verdict.nodes[n])]
-        ):
+        stranded = [name for name in present if _hides_a_pod(verdict.nodes[name])]
+        if finding.code in _POD_CODES and stranded:
             return self._as_requirement(finding.subject, stranded) or _unconfirmed(
                 f"Its pod on {listing(stranded)} is stranded by a taint, and has not been seen to be well."
             )
@@ -166,14 +163,10 @@ class Endings:
             )
         if finding.code in HEALTH_CODES and present and not any(verdict.nodes[n].covered for n in present):
             return _unconfirmed(f"The agent has not been seen running on {listing(present)}.")
-        if finding.code in _POD_CODES and (relapsed := self._relapsed(verdict, set(present))):
+        relapsed = sorted(set(present).intersection(verdict.stumbling_nodes))
+        if finding.code in _POD_CODES and relapsed:
             return _unconfirmed(f"Its new pod on {listing(relapsed)} has just crashed too, and restarted.")
         return _recovered_but_for(present, [verdict])
-
-    def _relapsed(self, verdict: DaemonSetVerdict, names: set[str]) -> list[str]:
-        uid, clock = verdict.daemonset.uid, Clock(self.observation.cluster_time)
-        pods = (pod for pod in self.observation.pods if pod.owner_uid == uid and pod.node_name in names)
-        return sorted({pod.node_name for pod in pods if has_stumbled(pod, clock)})
 
     def _of_requirement(self, finding: Finding, agent: RequiredAgent) -> Ending:
         present = [self.nodes[name] for name in finding.nodes if name in self.nodes]

@@ -37,16 +37,19 @@ def is_looping(container: Container, clock: Clock) -> bool:
     return was_held_back and clock.is_within(container.started_at, proof)
 
 
-def has_stumbled(pod: Pod, clock: Clock) -> bool:
-    """A new pod that has only just got up from a crash. That is no failure, and no proof of recovery."""
-    return (
-        pod.gone_by is None
+def stumbling_nodes(agent: IndexedDaemonSet) -> tuple[str, ...]:
+    clock = agent.index.clock
+    names = {
+        pod.node_name
+        for pod in agent.all_pods()
+        if pod.containers and not pod.gone_by
+        for container in pod.containers
+        if container.last_exit
+        and container.last_exit.code
+        and clock.is_within(container.started_at, _SHORTEST_PROOF)
         and clock.is_within(pod.created_at, SETTLED)
-        and any(
-            each.last_exit and each.last_exit.code and clock.is_within(each.started_at, _SHORTEST_PROOF)
-            for each in pod.containers
-        )
-    )
+    }
+    return tuple(sorted(names))
 
 
 def keeps_dying(pod: Pod, container: Container, index: ClusterIndex) -> bool:

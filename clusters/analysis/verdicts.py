@@ -94,6 +94,8 @@ class DaemonSetVerdict(Value, frozen=True):
     hints: tuple[Suspect, ...] = ()
     # Where its pods are Ready most of the time, but keep dying.
     restarting_nodes: tuple[str, ...] = ()
+    # Where a new pod has only just got up from a crash. That is no failure, and no proof of recovery.
+    stumbling_nodes: tuple[str, ...] = ()
 
 
 class Finding(Value, frozen=True):

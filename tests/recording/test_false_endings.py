@@ -59,7 +59,7 @@ def test_a_new_pod_that_has_crashed_too_must_run_a_while(cluster):
 
     see(cluster, 0)
     assert "has just crashed too" in see(cluster, 1, make=stumbling).note
-    assert see(cluster, 12, make=stumbling).outcome == "recovered"
+    assert see(cluster, 3, make=stumbling).outcome == "recovered"
 
 
 def test_a_requirement_that_is_pointed_at_another_agent_has_not_recovered(cluster):

@@ -13,7 +13,7 @@ from clusters.analysis.causes.telling import SUMMARY_LIMIT, as_sentence, tell
 from clusters.analysis.fixes import repair_node
 from clusters.analysis.index import ClusterIndex, IndexedDaemonSet
 from clusters.analysis.nodes import why_down
-from clusters.analysis.restarts import restarting_nodes
+from clusters.analysis.restarts import restarting_nodes, stumbling_nodes
 from clusters.analysis.stakes import broken_nodes
 from clusters.analysis.verdicts import Cause, DaemonSetVerdict, Evidence
 from clusters.analysis.vocabulary import CauseCode, Health, State
@@ -56,6 +56,8 @@ class _Explainer:
     def explain(self, agent: IndexedDaemonSet, verdict: DaemonSetVerdict) -> DaemonSetVerdict:
         if not verdict.nodes or verdict.health is Health.UNKNOWN:
             return verdict
+        if stumbling := stumbling_nodes(agent):
+            verdict = replace(verdict, stumbling_nodes=stumbling)
         broken = broken_nodes(verdict)
         dying = restarting_nodes(agent, verdict, self._records.events_by_node(agent))
         if not (broken or dying or verdict.blocking_nodes):
