@@ -57,7 +57,8 @@ def as_worker(entries):
 
 def compare_records(seed, steps):
     history = History(seed)
-    quick, full = (Cluster.objects.create(name=f"{kind}-{seed}", source="kubeconfig") for kind in ("a", "b"))
+    # The names are taken out of the rows, so nothing else may hold them.
+    quick, full = (Cluster.objects.create(name=f"twin-{kind}-{seed}", source="kubeconfig") for kind in "ab")
     Requirement.objects.get_or_create(name="Sensor", daemonsets=["agents/sensor"])
     workers, worker = [{}, {}], 0
     for step in range(steps):
@@ -74,8 +75,9 @@ def compare_records(seed, steps):
             assert store.load(quick)[:3] == (observation, None, expected.memory), (seed, step)
             if label is not None:
                 Cluster.objects.update(pool_label=label)
-                rejudge(quick)
-                rejudge(full)
+                with mock.patch("django.utils.timezone.now", return_value=observation.observed_at):
+                    rejudge(quick)
+                    rejudge(full)
         assert records_of(quick) == records_of(full), (seed, step)
 
 
