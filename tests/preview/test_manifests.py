@@ -267,6 +267,14 @@ def test_a_new_bootstrap_template_is_not_a_pass(name, is_skipped):
     assert ("new bootstrap template" in skipped(document)) == is_skipped
 
 
+def test_nor_is_a_new_machine_template():
+    old, new = machines(), machines()
+    new["spec"]["template"]["spec"]["infrastructureRef"] = {"kind": "AWSMachineTemplate", "name": "arm"}
+    nodes = [node("a", "", annotations=owned_by("workers-x7k2p"))]
+    document = check(cluster(nodes, [LOGS], pool_objects=(pool_object(old),)), new)
+    assert "new machine template" in skipped(document)
+
+
 def test_an_agent_that_would_run_nowhere_is_warned_of_once():
     nowhere = manifest("sensor", nodeSelector={"team": "web"})
     assert "agents/sensor would run on none of the present nodes" in warnings(check(PROD, nowhere))
