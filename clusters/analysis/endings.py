@@ -55,14 +55,16 @@ def why_left_out(observation: Observation, subject: str) -> str:
         return "The latest data holds no DaemonSets."
     if subject in observation.skipped_daemonsets:
         return "The latest dump gives it a kind or apiVersion that is not known, so it was skipped."
-    namespace, listed = subject.partition("/")[0], {each.name for each in observation.namespaces}
-    is_outside = observation.only_namespaces and namespace not in observation.only_namespaces
-    if is_outside and (namespace in listed or not listed):
-        return (
-            f"The latest dump covers only {listing(observation.only_namespaces)}. Make one with -A, or if "
-            "this was, import it with --all-namespaces."
-        )
-    return ""
+    namespace = subject.partition("/")[0]
+    if not observation.only_namespaces or namespace in observation.only_namespaces:
+        return ""
+    # Its whole namespace is seen to be gone.
+    if observation.namespaces and all(each.name != namespace for each in observation.namespaces):
+        return ""
+    return (
+        f"The latest dump covers only {listing(observation.only_namespaces)}. Make one with -A, or if "
+        "this was, import it with --all-namespaces."
+    )
 
 
 class Endings:

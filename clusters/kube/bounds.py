@@ -15,8 +15,8 @@ CONDITIONS_KEPT = 40
 EARLIEST, LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
 # 68 years: as good as for ever, and short enough to add to any time between the two above.
 LONGEST_SECONDS = 2**31 - 1
+INT64 = range(-(2**63), 2**63)
 
-_INT64 = range(-(2**63), 2**63)
 _Kept = TypeVar("_Kept", bound=msgspec.Struct)
 
 
@@ -33,7 +33,7 @@ def _bounded(value: Any) -> Any:
         if value.tzinfo is None:
             raise msgspec.ValidationError(f"the time {value.isoformat()} has no time zone")
         return value if EARLIEST <= value < LATEST else None
-    if isinstance(value, int) and value not in _INT64:
+    if isinstance(value, int) and value not in INT64:
         raise msgspec.ValidationError("a number in it is out of range")
     if isinstance(value, msgspec.Struct):
         parts = astuple(value)

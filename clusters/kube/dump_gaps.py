@@ -53,7 +53,7 @@ class Gaps:
         if others:
             yield f"Skipped kinds that Everynode does not read: {listing(others, _KINDS_NAMED)}."
 
-    def only_namespaces(self, has_namespaces: bool = False) -> tuple[str, ...]:
+    def only_namespaces(self, has_namespaces: bool) -> tuple[str, ...]:
         """Those that it holds, if it looks as if it was made without -A."""
         if has_namespaces:
             # The usual command with -n in place of -A still lists them all.

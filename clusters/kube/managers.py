@@ -17,7 +17,6 @@ CONFIG_SYNC = "Config Sync"
 HELM = "Helm"
 
 _MANAGED_BY = "app.kubernetes.io/managed-by"
-_RANCHER = "objectset.rio.cattle.io"
 _FLUX_SOURCES = {"helm.toolkit.fluxcd.io": "HelmRelease", "kustomize.toolkit.fluxcd.io": "Kustomization"}
 
 
@@ -44,7 +43,7 @@ def _platform(meta: wire.ManagedMeta, images: Iterable[str]) -> Manager | None:
         return Manager(EKS)
     if meta.labels.get("kubernetes.azure.com/managedby") == "aks":
         return Manager(AKS)
-    is_k3s_addon = meta.annotations.get(f"{_RANCHER}/owner-gvk", "").endswith("Kind=Addon")
+    is_k3s_addon = meta.annotations.get("objectset.rio.cattle.io/owner-gvk", "").endswith("Kind=Addon")
     if is_k3s_addon or labelled == "kops" or "resources.gardener.cloud/managed-by" in meta.labels:
         return Manager(ADDON_MANAGER)
     # In the other mode, EnsureExists, the add-on manager leaves edits alone.

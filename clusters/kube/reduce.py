@@ -283,6 +283,11 @@ def _exit(ended: wire.Terminated | None) -> Exit | None:
     return Exit(ended.exit_code, ended.reason, ended.finished_at, ended.started_at, message, is_from_log)
 
 
+def _without_unusable_constraints(message: str) -> str:
+    shorter, dropped = _UNUSABLE_CONSTRAINTS.subn("", message)
+    return shorter.replace(", ]", "]") if dropped else message
+
+
 def _message(text: str) -> str:
     """A kubelet passes on what probes, hooks and registries said, which may hold a secret."""
     return shortened(mask(text), MESSAGE_LIMIT) if text else ""
@@ -325,7 +330,7 @@ def event(source: wire.Event, api_version: str) -> Event | None:
         uid=source.metadata.key,
         object_uid=subject.uid,
         reason=source.reason,
-        message=_message(_UNUSABLE_CONSTRAINTS.sub("", message).replace(", ]", "]")),
+        message=_message(_without_unusable_constraints(message)),
         last_seen_at=next(filter(None, times), None),
         container=container[1] if container else "",
         count=max(source.count, source.deprecated_count, source.series.count if source.series else 0, 1),

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from clusters.errors import InputError
+from clusters.kube.bounds import INT64
 from clusters.kube.observation import Container, Observation
 from clusters.kube.wire import without_nul
 from clusters.push.messages import FORMAT, Message
@@ -20,7 +21,6 @@ CONTAINERS = 3_000_000
 TEXT_CHARACTERS = 100_000
 # Kubernetes' own limit for a name. Ours for a UID, which is normally 36.
 _LONGEST = {"name": 253, "namespace": 253, "uid": 253}
-_INT64 = range(-(2**63), 2**63)
 NODES = 20_000
 DAEMONSETS = 2_000
 PODS = 300_000
@@ -93,7 +93,7 @@ def _check_value(value: Any, field: str) -> None:
         if len(value) > (limit := _LONGEST.get(field, TEXT_CHARACTERS)):
             raise TooLargeError(f"`{field}` may be {limit:,} characters at most.")
     elif isinstance(value, int):
-        if value not in _INT64:
+        if value not in INT64:
             raise InputError(f"`{field}` does not fit in 64 bits.")
     elif isinstance(value, datetime):
         if value.tzinfo is None:

@@ -9,7 +9,7 @@ from clusters.analysis.fit import Resident, fits
 from clusters.analysis.forecast.moves import Fate, Mover
 from clusters.analysis.forecast.shapes import NewNodes
 from clusters.analysis.nodes import instance_type_of
-from clusters.analysis.placement import place
+from clusters.analysis.placement import desired_on
 from clusters.analysis.wording import listing
 from clusters.kube.observation import DaemonSet, Node
 from clusters.kube.quantities import Amounts
@@ -67,7 +67,7 @@ def _left_out(
     daemonsets: Iterable[DaemonSet], admission: Admission, nodes: Sequence[Node], room: Amounts
 ) -> dict[str, str]:
     """The scheduler takes the highest priority first. Among equals, the smallest are given the room."""
-    wanted = [each for each in daemonsets if any(place(each.scheduling, node).desired for node in nodes)]
+    wanted = [each for each in daemonsets if desired_on(each.scheduling, nodes)]
     claims = [(each.subject, admission.claim(each)) for each in wanted]
     residents: list[Resident] = []
     obstacles = {}

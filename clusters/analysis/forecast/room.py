@@ -28,6 +28,12 @@ class Scheduler:
             uid: admission.added_selectors(fate.daemonset) for uid, fate in self._fates.items()
         }
         self._surging = {uid for uid, fate in self._fates.items() if surges(fate)}
+        # Those whose new pod asks for just what the old one did.
+        self._alike = {
+            uid
+            for uid, fate in self._fates.items()
+            if fate.old and mover.old_admission.claim(fate.old) == self._claims[uid]
+        }
         # Each by the DaemonSet's UID, and then by node name.
         self._obstacles: dict[str, dict[str, str]] = defaultdict(dict)
         self._victims: dict[str, dict[str, Sequence[Resident]]] = defaultdict(dict)
@@ -112,9 +118,8 @@ class Scheduler:
     def _needs_measuring(self, uid: str, node: Node) -> bool:
         """A pod that takes the place of one just like it needs no measuring, nor does an empty machine."""
         fate = self._fates[uid]
-        is_alike = fate.old is not None and self._mover.old_admission.claim(fate.old) == self._claims[uid]
         takes_a_place = node.name in fate.replacing or node.name in fate.deferred
-        if is_alike and takes_a_place and uid not in self._surging:
+        if uid in self._alike and takes_a_place and uid not in self._surging:
             return False
         return node.name not in self._mover.after.replaced_nodes
 

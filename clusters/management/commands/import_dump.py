@@ -32,8 +32,14 @@ class Command(EverynodeCommand):
 
     def handle(self, *args: Any, cluster: str, paths: list[str], as_of: str | None, **options: Any) -> None:
         moment = None if as_of is None else check_dump_time(_parse_time(as_of))
-        flags = {name: options[name] for name in ("replace", "all_namespaces")}
-        imported = import_dump(cluster, paths, moment, self._note, **flags)
+        imported = import_dump(
+            cluster,
+            paths,
+            moment,
+            self._note,
+            replace=options["replace"],
+            all_namespaces=options["all_namespaces"],
+        )
         self.stdout.write(describe_import(imported))
 
     def _note(self, text: str) -> None:
